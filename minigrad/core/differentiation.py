@@ -1,0 +1,129 @@
+"""What forward and reverse mode share: choosing a rule, and turning differentiation off."""
+
+import operator
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import Any, ClassVar
+
+from minigrad import tree
+from minigrad.core.rule import Rule, Rules
+from minigrad.core.tracing import Trace, Tracer, Wrap, bind, convert, innermost, next_level, strip
+from minigrad.core.values import as_value, detached, read_only
+from minigrad.errors import MissingRuleError, TracedConversionError, name_of
+from minigrad.typing import Args, Array, Function, Kwargs
+
+# Differentiations whose level is below this number are off.
+paused_below: ContextVar[int] = ContextVar("paused_below", default=0)
+
+
+@contextmanager
+def paused(below: int | None = None) -> Iterator[None]:
+    """Turn off every differentiation begun so far. One that begins later works as usual."""
+    token = paused_below.set(next_level() if below is None else below)
+    try:
+        yield
+    finally:
+        paused_below.reset(token)
+
+
+def is_paused(trace: Trace) -> bool:
+    return trace.differentiates and trace.level < paused_below.get()
+
+
+def without_derivatives(values: tree.Tree) -> tree.Tree:
+    return tree.map_leaves(lambda x: detached(strip(x)) if isinstance(x, Tracer) else x, values)
+
+
+class Differentiation(Trace):
+    """A trace that asks each rule for a function in turn, until one takes the call."""
+
+    differentiates = True
+    mode: ClassVar[str]
+
+    def __init__(self, wrap: Wrap, rules: Rules) -> None:
+        super().__init__(wrap)
+        self.rules = rules
+
+    def apply(self, rule: Rule, args: Args, kwargs: Kwargs) -> Array:
+        """Run an frule or an rrule. Return `None` if it declines."""
+        raise NotImplementedError
+
+    def process(self, func: Function, args: Args, kwargs: Kwargs) -> Array:
+        if self.level < paused_below.get():
+            return bind(func, *tree.map_leaves(self._lend, (args, kwargs)))
+        for rule in self.rules[func]:
+            if kwargs and not self._can_pass(kwargs, rule):
+                continue
+            if rule.kind in ("frule", "rrule"):
+                result = self.apply(rule, args, kwargs)
+            elif rule.kind != "non_differentiable":
+                result = rule.call(*args, **kwargs)
+            elif rule.call(*args):
+                return self.call_as_constant(rule, args, kwargs)
+            else:
+                continue
+            if result is not None or rule.kind == "body":
+                return result
+        raise self._missing_rule(func, kwargs)
+
+    def call_as_constant(self, rule: Rule, args: Args, kwargs: Kwargs) -> Array:
+        """Make a non-differentiable call: on plain values, and leaving no record."""
+        if not rule.writes:
+            args = [tree.map_leaves(strip, arg) for arg in args]
+            return bind(rule.func, args, kwargs and tree.map_leaves(strip, kwargs))
+        with paused():  # the function may close over traced values, too
+            return without_derivatives(bind(rule.func, *without_derivatives((args, kwargs))))
+
+    def result_of(self, rule: Rule, y: Array) -> Array:
+        """Check one result of a rule. Rules work beneath this trace, so it cannot be ours."""
+        if isinstance(y, Tracer) and y.trace.level >= self.level:
+            raise rule.error(
+                "closes over a value that the same transform is tracing",
+                "Pass that value as an argument of the mg.primitive, and give its derivative.",
+            )
+        return as_value(y)
+
+    def strip(self, tracer: Tracer) -> Array:
+        return strip(tracer.value)
+
+    def freeze(self, tracer: Tracer) -> Array:
+        return strip(tracer) if is_paused(self) else super().freeze(tracer)
+
+    def convert(self, tracer: Tracer, to: Function) -> Any:
+        if to in (bool, int, operator.index) or is_paused(self):
+            return convert(tracer.value, to)
+        raise TracedConversionError(
+            f"a traced value was converted to {to.__name__}, which would drop its derivative.",
+            "Use np.sin and the like instead of math.sin or float(), or mg.stop_gradient(x) if\n"
+            "you want a constant. To store it in an array, make the array with np.zeros_like(x),\n"
+            "or `import minigrad.numpy as np`.",
+        )
+
+    @staticmethod
+    def _lend(x: Array) -> Array:
+        return read_only(strip(x)) if isinstance(x, Tracer) else x
+
+    def _can_pass(self, kwargs: Kwargs, rule: Rule) -> bool:
+        return rule.accepts(kwargs) and (
+            rule.traced_keywords or innermost(kwargs.values()) is not self
+        )
+
+    def _missing_rule(self, func: Function, kwargs: Kwargs) -> MissingRuleError:
+        name = name_of(func)
+        cause = f"no {self.mode}-mode rule for {name}"
+        if traced := [key for key, value in kwargs.items() if innermost([value]) is self]:
+            cause += f" takes a traced value for the keyword {', '.join(traced)}"
+        elif self.rules[func]:
+            cause += f" takes this call (keywords: {', '.join(kwargs) or 'none'})"
+        return MissingRuleError(
+            f"{cause}.",
+            "Pass mg.stop_gradient(x) if you want a constant, or write the rule:\n"
+            f"    rules = mg.RuleSet()\n    @rules.{self.mode[0]}rule({name})\n"
+            + (
+                "    def rule(tangents, x):\n        return y, dy\n"
+                if self.mode == "forward"
+                else "    def rule(x):\n        return y, lambda dy: (dx,)\n"
+            )
+            + "    mg.register(rules)",
+        )

@@ -1,0 +1,43 @@
+"""A rule as the engine sees it. The registry builds these from what plugins supply."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Literal, TypeAlias
+
+from minigrad.errors import RuleError, name_of
+from minigrad.typing import Function, Kwargs
+
+
+@dataclass(frozen=True, slots=True)
+class Rule:
+    """One plugin's way to handle calls of `func`. `call` returns `None` to decline one.
+
+    kind                call
+    frule               (tangents, *args, **kwargs) -> (y, dy)
+    rrule               (wanted, *args, **kwargs) -> (y, pullback); `wanted[i]` is false
+                        if the cotangent of argument i will not be used
+    batch               (batched, *args, **kwargs) -> y
+    decompose           (*args, **kwargs) -> y, in other NumPy calls
+    body                a primitive's own code; it never declines
+    non_differentiable  (*args) -> whether this call has no derivative
+    """
+
+    func: Function
+    kind: Literal["frule", "rrule", "batch", "decompose", "body", "non_differentiable"]
+    call: Function
+    plugin: str
+    keywords: frozenset[str] | None = None  # those that it takes; None for any
+    traced_keywords: bool = False  # whether a keyword's value may carry a derivative
+    elementwise: bool = False  # whether the engine handles broadcasting for it
+    writes: bool = False  # whether it may write into what it is given
+
+    def accepts(self, kwargs: Kwargs) -> bool:
+        return self.keywords is None or self.keywords.issuperset(kwargs)
+
+    def error(self, fault: str, fix: str) -> RuleError:
+        culprit = f"the {self.kind} rule for {name_of(self.func)} from plugin {self.plugin!r}"
+        return RuleError(f"{culprit} {fault}.", fix)
+
+
+Rules: TypeAlias = Mapping[Function, tuple[Rule, ...]]
+"""For each function, the rules to try in turn."""

@@ -1,0 +1,149 @@
+"""Traced values, and the one door that every operation on them goes through.
+
+A transform starts a `Trace` and wraps its inputs in `Tracer`s. An operation on a tracer calls
+`bind`, which hands it to the innermost trace among its arguments. That trace takes off its own
+wrappers and works on what is beneath: plain arrays, or the tracers of an outer transform.
+This is all that nesting takes.
+"""
+
+import itertools
+from collections.abc import Callable, Iterable
+from contextvars import ContextVar
+from typing import Any, Self
+
+import numpy as np
+
+from minigrad import tree
+from minigrad.errors import EscapedTracerError
+from minigrad.typing import Args, Array, Function, Kwargs
+
+# A later trace has a higher level. No level is used twice, so threads cannot confuse theirs.
+next_level = itertools.count(1).__next__
+running: ContextVar[tuple["Trace", ...]] = ContextVar("running", default=())
+
+IMMUTABLE = frozenset({float, int, bool, complex, np.float64, np.float32, slice, str, type(None)})
+_PLAIN = IMMUTABLE | {np.ndarray}
+
+
+class Tracer:
+    """A value as one trace sees it. `link` is that trace's note on it, such as its tangent."""
+
+    __slots__ = ("link", "trace", "value")
+
+    def __init__(self, trace: "Trace", value: Array, link: Any) -> None:
+        self.trace = trace
+        self.value = value
+        self.link = link
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        shape: tuple[int, ...] = self.value.shape[self.trace.hidden_axes :]
+        return shape
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        dtype: np.dtype[Any] = self.value.dtype
+        return dtype
+
+
+Wrap = Callable[["Trace", Array, Any], Tracer]
+
+
+class Trace:
+    """One run of one transform: an interpreter for the operations on its tracers."""
+
+    differentiates = False
+    hidden_axes = 0  # leading axes of a value that the traced function does not see
+
+    def __init__(self, wrap: Wrap) -> None:
+        self.wrap = wrap  # makes a tracer that has an array's operators and methods
+        self.level = next_level()
+        self.finished = False
+
+    def __enter__(self) -> Self:
+        self.finished = False
+        self._outside = running.set((*running.get(), self))
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.finished = True
+        running.reset(self._outside)
+
+    def owns(self, x: object) -> bool:
+        return isinstance(x, Tracer) and x.trace is self
+
+    def process(self, func: Function, args: Args, kwargs: Kwargs) -> Array:
+        """Carry out `func(*args, **kwargs)`, where this is the innermost trace involved."""
+        raise NotImplementedError
+
+    def convert(self, tracer: Tracer, to: Function) -> Any:
+        """Give Python a plain `bool`, `float` or array for the tracer, or say why not."""
+        raise NotImplementedError
+
+    def freeze(self, tracer: Tracer) -> Array:
+        """The tracer's present value, out of reach of later writes by whoever holds it."""
+        return self.wrap(self, tracer.value, tracer.link)
+
+    def strip(self, tracer: Tracer) -> Array:
+        """The tracer's value without any derivative. It stays batched or recorded."""
+        return self.wrap(self, strip(tracer.value), tracer.link)
+
+
+def bind(func: Function, args: Args, kwargs: Kwargs) -> Array:
+    """Hand a call to the innermost trace among its arguments; with none, just make it."""
+    trace = innermost((*args, *kwargs.values()) if kwargs else args)
+    if trace is None:
+        return func(*args, **kwargs)
+    if trace.finished:
+        raise escaped()
+    return trace.process(func, args, kwargs)
+
+
+def innermost(values: Iterable[Any]) -> Trace | None:
+    found = None
+    for value in values:
+        if isinstance(value, Tracer):
+            trace = value.trace
+        elif type(value) in _PLAIN or not tree.is_container(value):
+            continue
+        elif (inside := innermost(tree.leaves(value))) is not None:
+            trace = inside
+        else:
+            continue
+        if found is None or trace.level > found.level:
+            found = trace
+    return found
+
+
+def escaped() -> EscapedTracerError:
+    return EscapedTracerError(
+        "a traced value was used after its transform returned.",
+        "Return it instead of storing it (has_aux=True hands back extra results), or store\n"
+        "mg.stop_gradient(value). A rule must take such a value as an argument of its\n"
+        "mg.primitive, not close over it.",
+    )
+
+
+def trace_of(tracer: Tracer) -> Trace:
+    if tracer.trace.finished:
+        raise escaped()
+    return tracer.trace
+
+
+def freeze(x: Array) -> Array:
+    return trace_of(x).freeze(x) if isinstance(x, Tracer) else x
+
+
+def strip(x: Array) -> Array:
+    return trace_of(x).strip(x) if isinstance(x, Tracer) else x
+
+
+def convert(x: Array, to: Function) -> Any:
+    return trace_of(x).convert(x, to) if isinstance(x, Tracer) else to(x)
+
+
+def peek(x: Array) -> Array:
+    """The plain value beneath every trace. Use its type and layout, never its numbers."""
+    while isinstance(x, Tracer):
+        x = x.value
+    return x

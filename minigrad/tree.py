@@ -1,0 +1,178 @@
+"""Trees: tuples, lists, dicts, namedtuples and dataclasses, nested around leaves.
+
+A transform takes a tree apart, works on the leaves, and puts it together again.
+"""
+
+import copy
+import dataclasses
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterable, Iterator
+from typing import Any, NamedTuple, TypeAlias
+
+from minigrad.errors import InputError
+
+Tree: TypeAlias = Any
+
+
+class Structure(NamedTuple):
+    """A tree without its leaves. It is hashable, so it can be part of a cache key."""
+
+    kind: Any  # the container's class; None for a leaf
+    keys: tuple[Hashable, ...] = ()
+    children: tuple["Structure", ...] = ()
+    extra: Any = None  # what else it takes to rebuild the container
+
+
+LEAF = Structure(None)
+
+
+def is_container(node: object) -> bool:
+    return isinstance(node, (tuple, list, dict)) or hasattr(type(node), "__dataclass_fields__")
+
+
+def _entries(node: Tree) -> tuple[tuple[Hashable, ...], Iterable[Tree]]:
+    if isinstance(node, (tuple, list)):
+        return (), node
+    if isinstance(node, dict):
+        return tuple(node), node.values()
+    names = tuple(field.name for field in dataclasses.fields(node) if hasattr(node, field.name))
+    return names, [getattr(node, name) for name in names]
+
+
+def _extra(node: Tree, keys: tuple[Hashable, ...]) -> object:
+    if isinstance(node, (tuple, list, dict)):
+        return node.default_factory if isinstance(node, defaultdict) else None
+    # A number derived from the fields would go stale, so only plain settings are carried over.
+    return tuple(
+        (name, value)
+        for name, value in getattr(node, "__dict__", {}).items()
+        if name not in keys and isinstance(value, (int, str, type(None)))
+    )
+
+
+def _build(kind: Any, keys: tuple[Any, ...], values: list[Tree], extra: Any) -> Tree:
+    if issubclass(kind, (tuple, list)):
+        return kind._make(values) if hasattr(kind, "_fields") else kind(values)
+    if issubclass(kind, dict):
+        items = dict(zip(keys, values, strict=True))
+        return kind(extra, items) if issubclass(kind, defaultdict) else kind(items)
+    node = object.__new__(kind)  # __post_init__ would validate, or transform, a gradient
+    for name, value in (*zip(keys, values, strict=True), *extra):
+        object.__setattr__(node, name, value)
+    return node
+
+
+def _descend(node: Tree, ancestors: tuple[int, ...]) -> tuple[int, ...]:
+    if id(node) in ancestors:
+        raise InputError(
+            f"a {type(node).__name__} contains itself, so it is not a tree.",
+            "Remove the cycle, or close over the container instead of passing it.",
+        )
+    return (*ancestors, id(node))
+
+
+def _flatten(node: Tree, found: list[Any], ancestors: tuple[int, ...]) -> Structure:
+    if not is_container(node):
+        found.append(node)
+        return LEAF
+    ancestors = _descend(node, ancestors)
+    keys, values = _entries(node)
+    children = tuple([_flatten(value, found, ancestors) for value in values])
+    return Structure(type(node), keys, children, _extra(node, keys))
+
+
+def flatten(tree: Tree) -> tuple[list[Any], Structure]:
+    """Return the leaves in order, and the structure that holds them."""
+    found: list[Any] = []
+    return found, _flatten(tree, found, ())
+
+
+def leaves(tree: Tree, ancestors: tuple[int, ...] = ()) -> list[Any]:
+    if not is_container(tree):
+        return [tree]
+    ancestors = _descend(tree, ancestors)
+    return [leaf for value in _entries(tree)[1] for leaf in leaves(value, ancestors)]
+
+
+def _unflatten(structure: Structure, supply: Iterator[Any]) -> Tree:
+    kind, keys, children, extra = structure
+    if kind is None:
+        return next(supply)
+    return _build(kind, keys, [_unflatten(child, supply) for child in children], extra)
+
+
+def unflatten(structure: Structure, new_leaves: Iterable[Any]) -> Tree:
+    return _unflatten(structure, iter(new_leaves))
+
+
+def map_leaves(change: Callable[[Any], Any], tree: Tree, ancestors: tuple[int, ...] = ()) -> Tree:
+    """A new tree that holds `change(leaf)` for each leaf."""
+    if not is_container(tree):
+        return change(tree)
+    ancestors = _descend(tree, ancestors)
+    keys, values = _entries(tree)
+    changed = [map_leaves(change, value, ancestors) for value in values]
+    if isinstance(tree, (tuple, list, dict)):
+        return _build(type(tree), keys, changed, _extra(tree, keys))
+    node = copy.copy(tree)
+    for name, value in zip(keys, changed, strict=True):
+        object.__setattr__(node, str(name), value)
+    return node
+
+
+def _steps(structure: Structure) -> list[str]:
+    kind, keys, children, _ = structure
+    if issubclass(kind, dict):
+        return [f"[{key!r}]" for key in keys]
+    names = keys or getattr(kind, "_fields", ())
+    return [f".{name}" for name in names] or [f"[{i}]" for i in range(len(children))]
+
+
+def paths(structure: Structure, root: str = "") -> list[str]:
+    """How to reach each leaf, such as `root['layers'][0].bias`."""
+    if structure.kind is None:
+        return [root]
+    pairs = zip(_steps(structure), structure.children, strict=True)
+    return [path for step, child in pairs for path in paths(child, root + step)]
+
+
+class Mismatch(Exception):
+    """Two trees differ. Callers turn this into an error that says which trees."""
+
+
+def _describe(kind: Any, keys: tuple[Hashable, ...], count: int) -> str:
+    if kind is None:
+        return "a single value"
+    return f"a {kind.__name__} " + (f"with keys {list(keys)}" if keys else f"of length {count}")
+
+
+def leaves_like(
+    structure: Structure, tree: Tree, spread: type | tuple[type, ...] = (), path: str = ""
+) -> list[Any]:
+    """The leaves of `tree` in the order of `structure`, which it must match.
+
+    Lists and tuples stand for each other. An instance of `spread` stands for a whole subtree.
+    """
+    if structure.kind is None and not is_container(tree):
+        return [tree]
+    if isinstance(tree, spread):
+        return [tree] * len(paths(structure))
+    kind = type(tree) if is_container(tree) else None
+    keys, entries = _entries(tree) if kind else ((), ())
+    values = list(entries)
+    if (
+        None in (kind, structure.kind)
+        or len(values) != len(structure.children)
+        or set(keys) != set(structure.keys)
+    ):
+        wanted = _describe(structure.kind, structure.keys, len(structure.children))
+        where = f" at {path}" if path else ""
+        raise Mismatch(f"expected {wanted}{where}, got {_describe(kind, keys, len(values))}")
+    if keys != structure.keys:
+        by_key = dict(zip(keys, values, strict=True))
+        values = [by_key[key] for key in structure.keys]
+    return [
+        leaf
+        for step, child, value in zip(_steps(structure), structure.children, values, strict=True)
+        for leaf in leaves_like(child, value, spread, path + step)
+    ]

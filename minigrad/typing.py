@@ -1,0 +1,61 @@
+"""Names for the types that rules take and return."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, Literal, Protocol, TypeAlias
+
+__all__ = [
+    "Array",
+    "BatchRule",
+    "Disconnected",
+    "FRule",
+    "Mode",
+    "Pullback",
+    "RRule",
+    "Tangents",
+]
+
+Array: TypeAlias = Any
+"""A number, a NumPy or CuPy array, a traced value or a symbolic zero.
+
+One rule meets all of these, and no static type covers them.
+"""
+
+Tangents: TypeAlias = tuple[Array, ...]
+"""One tangent or cotangent for each positional argument."""
+
+Pullback: TypeAlias = Callable[[Array], Tangents]
+"""From the cotangent of a result to the cotangents of the positional arguments."""
+
+Disconnected: TypeAlias = Literal["zeros", "symbolic", "warn", "raise"]
+"""What an input gets when it has no path to the output."""
+
+Mode: TypeAlias = Literal["auto", "forward", "reverse"]
+"""How a Jacobian is computed."""
+
+Function: TypeAlias = Callable[..., Any]
+Args: TypeAlias = Sequence[Any]
+Kwargs: TypeAlias = dict[str, Any]
+
+
+class FRule(Protocol):
+    """`frule(tangents, *args, **kwargs)` returns `(y, dy)`, or `None` to decline."""
+
+    def __call__(
+        self, tangents: Any, /, *args: Any, **kwargs: Any
+    ) -> tuple[Array, Array] | None: ...
+
+
+class RRule(Protocol):
+    """`rrule(*args, **kwargs)` returns `(y, pullback)`, or `None` to decline."""
+
+    def __call__(self, *args: Any, **kwargs: Any) -> tuple[Array, Pullback] | None: ...
+
+
+class BatchRule(Protocol):
+    """`batch(batched, *args, **kwargs)` returns the batched result, or `None` to decline.
+
+    `batched` has a bool for each positional argument (a tree of them for a tree). The arguments
+    that it marks, and every result, have the batch axis first.
+    """
+
+    def __call__(self, batched: Any, /, *args: Any, **kwargs: Any) -> Array: ...
