@@ -1,0 +1,61 @@
+"""Arrays that hold no traced value yet, but can be written with one, like `np.zeros_like(x)`."""
+
+from typing import Any
+
+import numpy as np
+
+from minigrad import tree
+from minigrad.core.tracing import Trace, Tracer, next_level, running
+from minigrad.core.values import detached, is_array
+from minigrad.registry.primitive import Builtin, Primitive
+from minigrad.typing import Args, Array, Function, Kwargs
+
+
+class ConstantTrace(Trace):
+    """The trace beneath all others, which never ends. A link is the level when it was made."""
+
+    def __init__(self) -> None:
+        super().__init__(Tracer)  # traced.py, which builds on this module, puts its class here
+        self.level = 0
+
+    def hold(self, x: Array) -> Tracer:
+        return self.wrap(self, x, next_level())
+
+    def lift(self, x: Array) -> Array:
+        """A handle for a new plain array, if a running transform could write a tracer into it."""
+        if is_array(x):
+            traces = running.get()
+            if x.dtype.kind in "fc" and traces and not _is_special(x):
+                return self.hold(x)
+            if x.dtype.kind in "biu" and not all(trace.differentiates for trace in traces):
+                return self.hold(x)
+        return x
+
+    def process(self, func: Function, args: Args, kwargs: Kwargs) -> Array:
+        if isinstance(func, Primitive) and not isinstance(func, Builtin):
+            # The user's code may write into its arguments, or return an array that it keeps.
+            args, kwargs = tree.map_leaves(self._copied, (args, kwargs))
+            return tree.map_leaves(lambda y: self.lift(detached(y)), func(*args, **kwargs))
+        args, kwargs = tree.map_leaves(self._plain, (args, kwargs))
+        return tree.map_leaves(self.lift, func(*args, **kwargs))
+
+    def freeze(self, tracer: Tracer) -> Array:
+        return tracer.value
+
+    strip = freeze
+
+    def convert(self, tracer: Tracer, to: Function) -> Any:
+        return to(tracer.value)
+
+    def _plain(self, x: Array) -> Array:
+        return x.value if self.owns(x) else x
+
+    def _copied(self, x: Array) -> Array:
+        return detached(x) if self.owns(x) else x
+
+
+def _is_special(x: Array) -> bool:
+    return isinstance(x, np.ndarray) and type(x) is not np.ndarray
+
+
+CONSTANTS = ConstantTrace()

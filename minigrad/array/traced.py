@@ -1,0 +1,191 @@
+"""The class of traced values: NumPy's protocols, indexing, and the handles of aliased arrays."""
+
+import sys
+import weakref
+from collections.abc import Collection
+from typing import Any
+
+import numpy as np
+
+from minigrad.array import functions, objects, ufuncs
+from minigrad.array.constant import CONSTANTS
+from minigrad.array.items import assign, get_items
+from minigrad.array.memory import Buffer, Window
+from minigrad.array.methods import ArrayMethods
+from minigrad.core.tangents import AbstractZero
+from minigrad.core.tracing import Trace, Tracer, convert, freeze, trace_of
+from minigrad.core.values import read_only
+from minigrad.errors import TracedConversionError, TracedWriteError
+from minigrad.operands import (
+    as_index,
+    as_operand,
+    complex_in_object_array,
+    index_entries,
+    is_basic,
+    is_scalar,
+)
+from minigrad.typing import Args, Array, Function, Kwargs
+
+
+class TracedArray(ArrayMethods):
+    """What a transformed function gets in place of an array or a number."""
+
+    __slots__ = ("memory",)
+    memory: Buffer | Window  # set once the array is aliased
+
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *args: Array, **kwargs: Any) -> Array:
+        return ufuncs.dispatch(ufunc, method, args, kwargs)
+
+    def __array_function__(
+        self, func: Function, types: Collection[type], args: Args, kwargs: Kwargs
+    ) -> Array:
+        if types and any(issubclass(kind, AbstractZero) for kind in types):
+            return NotImplemented
+        return functions.dispatch(func, args, kwargs, self)
+
+    def __getitem__(self, index: Any) -> Array:
+        if type(index) is not int:
+            index = as_index(index)
+        items = self.memory.get(index) if isinstance(self, Aliased) else get_items(self, index)
+        if type(index) is int and not items.shape:
+            return items
+        if not is_basic(index) or is_scalar(self):
+            return items
+        if not items.shape and not any(entry is Ellipsis for entry in index_entries(index)):
+            return items
+        return self.alias(items, index=index)
+
+    def __setitem__(self, index: Any, value: Array) -> None:
+        self.write(index, value)
+
+    def write(self, index: Any, value: Array, how: Function = assign) -> None:
+        if is_scalar(self):
+            raise TracedWriteError(
+                "a traced scalar does not support item assignment.", "Rebind the name instead."
+            )
+        memory, index, value = self.shared_memory(), as_index(index), as_operand(value)
+        source = value.memory if isinstance(value, Aliased) else None
+        if isinstance(source, Window) and source.parent is memory and how is assign:
+            if source.select is None and _same_index(source.index, index):
+                return  # the last step of `x[i] += y`, which has written through the view already
+        if isinstance(value, AbstractZero):
+            value = 0
+        # Read the value first: if it overlaps this array, that rules out a write in place.
+        memory.set(... if _is_everything(index, self.ndim) else index, freeze(value), how)
+
+    def shared_memory(self) -> Buffer | Window:
+        """From now on, read this array through a buffer, which writes can replace."""
+        if not isinstance(self, Aliased):
+            self.memory = Buffer(self)
+            self.__class__ = Aliased
+        return self.memory
+
+    def alias(self, value: Array, select: Function | None = None, **how: Any) -> Array:
+        """Make `value` a view of this array. See `Window` for the options."""
+        if not isinstance(value, Tracer):
+            return read_only(value)  # a write into it would not reach this array
+        if isinstance(value, Aliased):
+            value = value.memory.read()
+        view = object.__new__(Aliased)
+        view.memory = Window(self.shared_memory(), value, select, **how)
+        return view
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray[Any, Any]:
+        trace = trace_of(self)
+        as_objects = dtype is None or np.dtype(dtype).hasobject
+        if objects.is_differentiated(self):
+            objects.refuse_unfit_callers()
+            if not as_objects and np.dtype(dtype).kind in "biu":
+                return np.array(self.astype(dtype))
+            if not as_objects:
+                raise TracedConversionError(
+                    f"a traced value was converted to a plain array of {np.dtype(dtype)}, which "
+                    "would drop its derivative.",
+                    "Make the array that you write into with np.zeros_like(x), use x.astype(dtype),"
+                    "\nor `import minigrad.numpy as np`. For a constant, use mg.stop_gradient(x).",
+                )
+        elif not (as_objects and objects.is_worth_unpacking(self)):
+            return self._exported(np.asarray(convert(self, np.array), dtype), copy)
+        entries = objects.unpack(self) if not is_scalar(self) else self._boxed()
+        _expect_object_arrays(trace)
+        return self._exported(entries, copy)
+
+    def _boxed(self) -> np.ndarray[Any, Any]:
+        if self.dtype.kind == "c":
+            raise complex_in_object_array()
+        if type(self) is TracedArray:
+            self.__class__ = Entry  # NumPy stores this very object
+        box = np.empty((), object)
+        box[()] = self
+        return box
+
+    def _exported(self, array: np.ndarray[Any, Any], copy: bool | None) -> np.ndarray[Any, Any]:
+        """In NumPy `np.asarray(x)` is `x`. This one is not, so neither may be written."""
+        if not copy and not is_scalar(self):
+            array.flags.writeable = False
+            buffer = self.shared_memory().buffer
+            alive = (export for export in buffer.exports if export() is not None)
+            buffer.exports = (*alive, weakref.ref(array))
+        return array
+
+
+class Aliased(TracedArray):
+    """An array that has been viewed or written. Its value is whatever its memory holds now."""
+
+    __slots__ = ()
+
+    trace = property(lambda self: self.memory.look().trace)
+    link = property(lambda self: self.memory.look().link)
+    value = property(lambda self: self.memory.read().value)
+    shape = property(lambda self: self.memory.shape)
+    dtype = property(lambda self: self.memory.dtype)
+
+
+class Entry(TracedArray):
+    """A scalar that may sit in an object array. NumPy's object loops call `entry.sin()`."""
+
+    __slots__ = ()
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        # np.mean ends with `result.dtype.type(result)`, a conversion, if the result has a dtype.
+        if sys._getframe(1).f_globals.get("__name__") == "numpy._core._methods":
+            raise AttributeError("dtype")
+        return super().dtype
+
+    def __getattr__(self, name: str) -> Function:
+        if not isinstance(ufunc := vars(np).get(name), np.ufunc):
+            raise AttributeError(f"a traced scalar has no attribute {name!r}")
+        return lambda *others: ufunc(self, *others)
+
+
+def _wrap_entries(trace: Trace, value: Array, link: Any) -> Tracer:
+    if len(value.shape) > trace.hidden_axes:
+        return TracedArray(trace, value, link)
+    if value.dtype.kind == "c":
+        raise complex_in_object_array()
+    return Entry(trace, value, link)
+
+
+def _expect_object_arrays(trace: Trace) -> None:
+    """From now on any scalar of this trace may be an entry, so none may be complex."""
+    trace.wrap = _wrap_entries
+
+
+def has_made_object_arrays(trace: Trace) -> bool:
+    return trace.wrap is _wrap_entries
+
+
+def _is_everything(index: Any, ndim: int) -> bool:
+    return ndim > 0 and type(index) is slice and index == slice(None)
+
+
+def _same_index(a: Any, b: Any) -> bool:
+    a, b = index_entries(a), index_entries(b)
+    return len(a) == len(b) and all(
+        x is y or (type(x) is type(y) and type(x) in (int, slice) and x == y)
+        for x, y in zip(a, b, strict=True)
+    )
+
+
+CONSTANTS.wrap = TracedArray

@@ -1,0 +1,128 @@
+"""`__array_ufunc__`: the keywords that every ufunc shares are dealt with here, once.
+
+A rule for a ufunc therefore never sees `out`, `where` or `dtype`.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from minigrad.array import objects
+from minigrad.array.constant import CONSTANTS
+from minigrad.array.items import accumulate, get_items
+from minigrad.core.tangents import AbstractZero
+from minigrad.core.tracing import Tracer, bind, convert, freeze, innermost, strip
+from minigrad.core.values import broadcasts_to, is_array
+from minigrad.errors import InputError, TracedConversionError
+from minigrad.operands import as_index, as_operand, is_object_array, is_scalar
+from minigrad.typing import Args, Array, Kwargs
+
+
+def dispatch(ufunc: np.ufunc, method: str, args: Args, kwargs: Kwargs) -> Array:
+    if method == "at":
+        return _at(ufunc, *args)
+    operands: list[Array] = []
+    for arg in args:
+        if isinstance(arg, AbstractZero):
+            return NotImplemented
+        operands.append(arg if isinstance(arg, Tracer) else as_operand(arg))
+    if method == "__call__" and not kwargs:
+        return bind(ufunc, operands, kwargs)
+
+    outs = kwargs.pop("out", None) or (None,) * ufunc.nout
+    casting = kwargs.pop("casting", "same_kind")
+    kwargs = {name: value for name, value in kwargs.items() if name not in ("subok", "order")}
+    if kwargs.get("dtype", ...) is None:
+        del kwargs["dtype"]
+    if method != "__call__":
+        if "where" in kwargs:
+            kwargs["where"] = as_operand(kwargs["where"])
+        results = bind(getattr(ufunc, method), operands, kwargs)
+        return results if outs[0] is None else write_out(outs[0], results, "unsafe")
+
+    mask = as_operand(kwargs.pop("where", True))
+    if (dtype := kwargs.pop("dtype", None)) is not None and np.dtype(dtype).kind != "b":
+        operands = [_as_dtype(x, np.dtype(dtype), casting) for x in operands]
+    if mask is not True:
+        # The entries left out are often the dangerous ones, as in a division by zero.
+        operands = [
+            x if np.isscalar(x) else np.where(mask, x, np.ones((), x.dtype)[()]) for x in operands
+        ]
+    with np.errstate(all=None if mask is True else "ignore"):
+        results = bind(ufunc, operands, kwargs)
+    stored = []
+    for out, result in zip(outs, results if ufunc.nout > 1 else (results,), strict=True):
+        if mask is not True:
+            result = np.where(
+                mask, result, result.dtype.type(0) if out is None else as_operand(out)
+            )
+        stored.append(result if out is None else write_out(out, result, casting))
+    return tuple(stored) if ufunc.nout > 1 else stored[0]
+
+
+def _as_dtype(x: Array, dtype: np.dtype[Any], casting: Any) -> Array:
+    return x.astype(dtype, casting=casting) if hasattr(x, "astype") else dtype.type(x)
+
+
+def write_out(out: Array, result: Array, casting: Any = "same_kind") -> Array:
+    """Store a result in the array that the caller passed as `out`, and return that array."""
+    if not broadcasts_to(np.shape(result), out.shape):
+        raise ValueError(
+            f"non-broadcastable output operand with shape {out.shape} doesn't match the "
+            f"broadcast shape {np.shape(result)}"
+        )
+    if not np.can_cast(np.result_type(result), out.dtype, casting):
+        raise InputError(
+            f"a result of dtype {result.dtype} cannot be stored in an array of {out.dtype}.",
+            "Make that array with a wider dtype, or write `a = a + b` instead of `a += b`.",
+        )
+    write(out, ..., result)
+    return out
+
+
+def write(target: Array, index: Any, value: Array) -> None:
+    """`target[index] = value`, where either may be traced."""
+    if isinstance(target, Tracer) or not isinstance(value, Tracer):
+        target[index] = value
+    elif is_object_array(target):
+        target[index] = np.array(value)
+    elif objects.is_differentiated(value) and target.dtype.kind in "fc":
+        raise TracedConversionError(
+            "a traced value was written into a plain array, which would drop its derivative.",
+            "Write `a = a + b` instead of `a += b`, make the array with np.zeros_like(x), or\n"
+            "`import minigrad.numpy as np`.",
+        )
+    else:
+        target[index] = convert(strip(value), _copy)
+
+
+def _copy(value: Array) -> Array:
+    return value.copy() if is_array(value) else value
+
+
+def _at(ufunc: np.ufunc, target: Array, index: Any, *others: Array) -> None:
+    """`ufunc.at`: an update in place that counts an entry each time that the index names it."""
+    index, others = as_index(index), tuple(freeze(as_operand(other)) for other in others)
+    if is_scalar(target):
+        raise TypeError("first operand must be array")
+    if innermost([target]) is None:
+        updated = as_operand(target.copy())
+        updated = updated if isinstance(updated, Tracer) else CONSTANTS.hold(updated)
+        _at(ufunc, updated, index, *others)
+        write(target, ..., updated)
+    elif ufunc in (np.add, np.subtract):
+        target.write(index, others[0] if ufunc is np.add else -others[0], accumulate)
+    else:
+        _at_in_rounds(ufunc, target, index, others)
+
+
+def _at_in_rounds(ufunc: np.ufunc, target: Array, index: Any, others: Args) -> None:
+    """Each round updates the first remaining occurrence of every entry."""
+    places = np.asarray(get_items(np.arange(target.size).reshape(target.shape), index))
+    values = [np.ravel(np.broadcast_to(other, places.shape)) for other in others]
+    places, remaining = places.ravel(), np.arange(places.size)
+    while remaining.size:
+        _, first = np.unique(places[remaining], return_index=True)
+        now, remaining = remaining[first], np.delete(remaining, first)
+        where = np.unravel_index(places[now], target.shape)
+        target[where] = ufunc(target[where], *(value[now] for value in values))

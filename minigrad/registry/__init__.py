@@ -1,0 +1,1 @@
+"""Where rules come from: pluggy hooks, `RuleSet`, discovery, and the snapshots that traces use."""

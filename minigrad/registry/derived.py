@@ -1,0 +1,84 @@
+"""Both modes from one line of mathematics: the machinery of `scalar_rule` and `linear_rule`."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from minigrad.core.tangents import DOES_NOT_EXIST, ZERO, AbstractZero
+from minigrad.core.tracing import bind
+from minigrad.core.values import zero_tangent
+from minigrad.errors import MissingRuleError, RuleError, name_of
+from minigrad.tree import leaves
+from minigrad.typing import Args, Array, Function, Pullback, Tangents
+
+_REAL = frozenset({float, int, bool, np.float64, np.float32})
+
+
+def conj(x: Array) -> Array:
+    """The complex conjugate, at no cost for a real value."""
+    if type(x) in _REAL or isinstance(x, AbstractZero):
+        return x
+    if type(x) is complex:
+        return x.conjugate()
+    return np.conjugate(x) if x.dtype.kind == "c" else x
+
+
+def scalar_rules(func: Function, partials: Sequence[Function | None]) -> tuple[Function, Function]:
+    """The frule and the selective rrule of an elementwise function with these partials."""
+
+    def slopes(wanted: Sequence[object], y: Array, args: Args, kwargs: Any) -> list[Array]:
+        if len(args) != len(partials):
+            raise RuleError(
+                f"the scalar_rule for {name_of(func)} has {len(partials)} partials, "
+                f"but the call has {len(args)} positional arguments.",
+                "Give one partial for each argument; None marks one that has no derivative.",
+            )
+        return [
+            DOES_NOT_EXIST if partial is None else partial(y, *args, **kwargs) if needed else ZERO
+            for needed, partial in zip(wanted, partials, strict=True)
+        ]
+
+    def frule(tangents: Tangents, /, *args: Array, **kwargs: Any) -> tuple[Array, Array]:
+        y, dy = func(*args, **kwargs), ZERO
+        moving = [not isinstance(dx, AbstractZero) for dx in tangents]
+        for dx, slope in zip(tangents, slopes(moving, y, args, kwargs), strict=True):
+            dy = dy + dx * slope
+        return y, dy
+
+    def rrule(wanted: Sequence[object], /, *args: Array, **kwargs: Any) -> tuple[Array, Pullback]:
+        # Keeping the slopes, not the arguments, frees every array that they do not need.
+        y = func(*args, **kwargs)
+        kept = slopes(wanted, y, args, kwargs)
+        return y, lambda dy: tuple([dy * conj(slope) for slope in kept])
+
+    return frule, rrule
+
+
+def linear_rules(func: Function, adjoint: Function) -> tuple[Function, Function]:
+    """The frule and the selective rrule of a function that is linear in its first argument."""
+
+    def refuse_others() -> MissingRuleError:
+        return MissingRuleError(
+            f"the linear_rule for {name_of(func)} covers its first argument only, "
+            "and another one is being differentiated.",
+            "Pass that one through mg.stop_gradient, or write an frule and an rrule that cover it.",
+        )
+
+    def frule(tangents: Tangents, x: Array, /, *args: Any, **kwargs: Any) -> tuple[Array, Array]:
+        if not all(isinstance(t, AbstractZero) for t in leaves(tangents[1:])):
+            raise refuse_others()
+        return bind(func, (x, *args), kwargs), bind(func, (tangents[0], *args), kwargs)
+
+    def rrule(
+        wanted: Sequence[object], x: Array, /, *args: Any, **kwargs: Any
+    ) -> tuple[Array, Pullback]:
+        if any(wanted[1:]):
+            raise refuse_others()
+
+        def linear_pullback(dy: Array) -> Tangents:
+            return adjoint(dy, *args, **kwargs), *map(zero_tangent, args)
+
+        return bind(func, (x, *args), kwargs), linear_pullback
+
+    return frule, rrule

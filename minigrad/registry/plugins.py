@@ -1,0 +1,166 @@
+"""Which plugins are on: for the whole process, and for this thread or task."""
+
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import NamedTuple
+
+from minigrad.core.differentiation import Differentiation
+from minigrad.core.tracing import running
+from minigrad.errors import PluginError
+from minigrad.registry.discovery import builtin_plugins, installed_plugins
+from minigrad.registry.ruleset import RuleSet
+from minigrad.registry.snapshot import Modifier, Plugin, Snapshot, Table, manager_for
+
+_MOST_SNAPSHOTS = 64
+
+
+class _Scope(NamedTuple):
+    """What this thread or task has added."""
+
+    plugins: tuple[Plugin, ...] = ()
+    modifiers: tuple[Modifier, ...] = ()
+    base: Snapshot | None = None  # stands in for the plugins of the process
+
+
+_scope: ContextVar[_Scope] = ContextVar("scope", default=_Scope())  # noqa: B039
+_lock = threading.RLock()
+_always_on: list[Plugin] = []
+_registered: list[Plugin] = []
+_snapshots: dict[tuple[object, ...], Snapshot] = {}  # by the ids of plugins, which they keep alive
+
+
+def _forget_snapshots() -> None:
+    with _lock:
+        _snapshots.clear()
+
+
+def _process_plugins() -> list[Plugin]:
+    with _lock:
+        if not _always_on:
+            _always_on.extend(builtin_plugins())  # first, as a plugin may differentiate on import
+            _always_on.extend(installed_plugins())
+            _forget_snapshots()
+        return _always_on + _registered
+
+
+def current_snapshot() -> Snapshot:
+    """The snapshot for a transform that starts now. Any change of plugins gives a new one."""
+    local, modifiers, base = _scope.get()
+    key = (base, *[id(plugin) for _, plugin in local])
+    found = (None if local else base) or _snapshots.get(key)
+    if found is None:
+        with _lock:
+            plugins = [*(base.plugins if base else _process_plugins()), *local]
+            latest = {id(plugin): position for position, (_, plugin) in enumerate(plugins)}
+            plugins = [plugins[position] for position in sorted(latest.values())]
+            for _, plugin in plugins:
+                if isinstance(plugin, RuleSet):
+                    plugin._watchers.add(_forget_snapshots)
+            if len(_snapshots) >= _MOST_SNAPSHOTS:
+                del _snapshots[next(old for old in _snapshots if old != (None,))]
+            found = _snapshots[key] = Snapshot(plugins, base.modifiers if base else ())
+    for modifier in modifiers:
+        found = found.modified(modifier)
+    return found
+
+
+def _named(plugin: object) -> Plugin:
+    name = plugin.name if isinstance(plugin, RuleSet) else getattr(plugin, "__name__", None)
+    return str(name or type(plugin).__name__), plugin
+
+
+def _checked(plugin: object) -> Plugin:
+    named = _named(plugin)
+    if isinstance(plugin, type):
+        raise PluginError(f"the plugin {named[0]!r} is a class.", "Pass an instance of it.")
+    if not isinstance(plugin, RuleSet):
+        manager_for([named])
+    return named
+
+
+def register(plugin: object) -> None:
+    """Turn a plugin on for the whole process. It wins over those before it.
+
+    A plugin is a `RuleSet`, or any object or module with `@mg.hookimpl` functions.
+
+    >>> rules = mg.RuleSet()
+    >>> rules.non_differentiable(np.sin)
+    >>> mg.register(rules)
+    >>> mg.grad(np.sin, disconnected="symbolic")(0.0)
+    Zero()
+    >>> mg.unregister(rules)
+    """
+    named = _checked(plugin)
+    with _lock:
+        _registered[:] = [*(old for old in _registered if old[1] is not plugin), named]
+        _forget_snapshots()
+
+
+def unregister(plugin: object) -> None:
+    """Turn off a plugin that `register` or an entry point turned on.
+
+    >>> rules = mg.RuleSet()
+    >>> mg.register(rules)
+    >>> mg.unregister(rules)
+    """
+    with _lock:
+        if not any(old is plugin for _, old in _process_plugins()):
+            raise PluginError(
+                f"the plugin {_named(plugin)[0]!r} is not registered.",
+                "Pass the same object that you gave to mg.register.",
+            )
+        for plugins in (_always_on, _registered):
+            plugins[:] = [old for old in plugins if old[1] is not plugin]
+        _forget_snapshots()
+
+
+@contextmanager
+def _scoped(scope: _Scope) -> Iterator[None]:
+    token = _scope.set(scope)
+    try:
+        yield
+    finally:
+        _scope.reset(token)
+
+
+@contextmanager
+def using(plugin: object) -> Iterator[None]:
+    """Turn a plugin on for the transforms that this thread or task starts inside the block.
+
+    >>> rules = mg.RuleSet()
+    >>> rules.scalar_rule(np.sign, lambda y, x: 1.0)
+    >>> with mg.using(rules):
+    ...     print(mg.grad(np.sign)(2.0))
+    1.0
+    """
+    scope = _scope.get()
+    with _scoped(scope._replace(plugins=(*scope.plugins, _checked(plugin)))):
+        yield
+
+
+@contextmanager
+def pinned(snapshot: Snapshot) -> Iterator[None]:
+    """Give `snapshot` to the transforms that a pullback starts, whatever has changed since."""
+    with _scoped(_Scope(base=snapshot)):
+        yield
+
+
+@contextmanager
+def modifying(modifier: Modifier) -> Iterator[None]:
+    """Pass every rule through `modifier` inside the block, in transforms already running too."""
+    scope = _scope.get()
+    before = [
+        (trace, trace.rules)
+        for trace in running.get()
+        if isinstance(trace, Differentiation) and isinstance(trace.rules, Table)
+    ]
+    try:
+        for trace, table in before:
+            trace.rules = table.snapshot.modified(modifier).tables[table.hook]
+        with _scoped(scope._replace(modifiers=(*scope.modifiers, modifier))):
+            yield
+    finally:
+        for trace, table in before:
+            trace.rules = table

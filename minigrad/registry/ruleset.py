@@ -1,0 +1,157 @@
+"""`RuleSet`: the easy way to write a plugin."""
+
+from collections.abc import Callable
+from typing import Literal, TypeVar
+
+from minigrad.errors import RuleError, callers, name_of
+from minigrad.registry.declared import Chain, Declared, NoDerivative, TypePattern
+from minigrad.registry.derived import linear_rules, scalar_rules
+from minigrad.registry.hooks import hookimpl
+from minigrad.registry.primitive import is_interceptable
+from minigrad.typing import BatchRule, FRule, Function, RRule
+
+Hook = Literal["frule", "rrule", "decompose", "batch"]
+F = TypeVar("F", bound=FRule)
+R = TypeVar("R", bound=RRule)
+B = TypeVar("B", bound=BatchRule)
+D = TypeVar("D", bound=Function)
+
+
+class RuleSet:
+    """A pluggy plugin that holds rules. Pass it to `register` or `using`, or name it in an entry
+    point. Of two rules for one function, the later is asked first.
+
+    `name` appears in errors; it defaults to the module that makes the set. `pure=True` promises
+    that the rules never write into what they are given or return an array that they later change,
+    which saves the copies that guard against both.
+
+    >>> rules = mg.RuleSet()
+    >>> @rules.rrule(np.rint)
+    ... def straight_through(x):
+    ...     return np.rint(x), lambda dy: (dy,)
+    >>> with mg.using(rules):
+    ...     print(mg.grad(np.rint)(0.3))
+    1.0
+    """
+
+    def __init__(self, name: str | None = None, *, pure: bool = False) -> None:
+        self.name = name or next(module for module, _ in callers() if module != __name__)
+        self._pure = pure
+        self._rules: dict[tuple[Hook, Function], tuple[Function, ...]] = {}
+        self._watchers: set[Callable[[], None]] = set()
+
+    def __repr__(self) -> str:
+        return f"RuleSet({self.name!r})"
+
+    def frule(self, func: Function) -> Callable[[F], F]:
+        """Decorate `rule(tangents, *args, **kwargs) -> (y, dy)`.
+
+        A rule declines a call by returning `None`, or by not taking one of its keywords.
+        """
+        return self._decorator("frule", func)
+
+    def rrule(
+        self, func: Function, *, selective: bool = False, writes: bool = False
+    ) -> Callable[[R], R]:
+        """Decorate `rule(*args, **kwargs) -> (y, pullback)`.
+
+        A `selective` rule gets a first argument `wanted`, whose entry is false for each argument
+        that is not being differentiated, so it need keep nothing for that one. In a pure set,
+        `writes=True` asks for a `dy` that the pullback may overwrite.
+        """
+        return self._decorator("rrule", func, selective=selective, writes=writes)
+
+    def decompose(self, func: Function) -> Callable[[D], D]:
+        """Decorate `func` written in other NumPy calls, which gives every transform at once."""
+        return self._decorator("decompose", func)
+
+    def batch(self, func: Function) -> Callable[[B], B]:
+        """Decorate `rule(batched, *args, **kwargs) -> y`, for `vmap`.
+
+        The arguments for which `batched` is true, and every result, have the batch axis first.
+        """
+        return self._decorator("batch", func)
+
+    def scalar_rule(self, func: Function, *partials: Function | None) -> None:
+        """Give an elementwise function both modes, from one `partial(y, *args)` per argument.
+
+        A partial runs only if its argument is being differentiated. `None` in its place says that
+        the argument has no derivative. For complex values, `func` must be holomorphic.
+        """
+        frule, rrule = scalar_rules(func, partials)
+        self._decorator("frule", func, elementwise=True)(frule)
+        self._decorator("rrule", func, elementwise=True, selective=True)(rrule)
+
+    def linear_rule(self, func: Function, adjoint: Function) -> None:
+        """Give both modes to a function that is linear in its first argument.
+
+        `adjoint(dy, *args, **kwargs)` is its conjugate transpose: `dy` takes the place of the
+        first argument, and the others are those of the call.
+        """
+        frule, rrule = linear_rules(func, adjoint)
+        self._decorator("frule", func)(frule)
+        self._decorator("rrule", func, selective=True)(rrule)
+
+    def non_differentiable(self, func: Function, *types: TypePattern) -> None:
+        """Declare that calls of `func` have no derivative: all of them, or those whose positional
+        arguments are instances of `types`. A last `...` stands for any more arguments.
+        """
+        _check_interceptable(func)
+        for kind in types[:-1] if types and types[-1] is Ellipsis else types:
+            try:
+                isinstance(None, kind)  # type: ignore[arg-type]
+            except TypeError:
+                raise RuleError(
+                    f"non_differentiable got {kind!r} where it needs a type.",
+                    "Give a class (or a union) for each argument; `...` may come last.",
+                ) from None
+        self._add("frule", func, NoDerivative(func, "frule", types, self._pure))
+        self._add("rrule", func, NoDerivative(func, "rrule", types, self._pure))
+
+    def lookup(self, hook: Hook, func: Function) -> Function | None:
+        """What this set answers to a hook. A plugin that loads its rules lazily forwards to it."""
+        rules = self._rules.get((hook, func), ())
+        return Chain(rules) if len(rules) > 1 else next(iter(rules), None)
+
+    def functions(self) -> list[Function]:
+        """The functions that this set has any rule for."""
+        return list(dict.fromkeys(func for _, func in self._rules))
+
+    def _decorator(self, hook: Hook, func: Function, **options: bool) -> Callable[[D], D]:
+        _check_interceptable(func)
+
+        def register(rule: D) -> D:
+            self._add(hook, func, Declared(rule, self._pure, **options))
+            return rule
+
+        return register
+
+    def _add(self, hook: Hook, func: Function, rule: Function) -> None:
+        self._rules[hook, func] = (rule, *self._rules.get((hook, func), ()))
+        for notify in self._watchers:
+            notify()
+
+    @hookimpl(specname="frule")
+    def _frule_hook(self, func: Function) -> Function | None:
+        return self.lookup("frule", func)
+
+    @hookimpl(specname="rrule")
+    def _rrule_hook(self, func: Function) -> Function | None:
+        return self.lookup("rrule", func)
+
+    @hookimpl(specname="decompose")
+    def _decompose_hook(self, func: Function) -> Function | None:
+        return self.lookup("decompose", func)
+
+    @hookimpl(specname="batch")
+    def _batch_hook(self, func: Function) -> Function | None:
+        return self.lookup("batch", func)
+
+
+def _check_interceptable(func: Function) -> None:
+    if not is_interceptable(func):
+        raise RuleError(
+            f"calls of {name_of(func)} cannot be intercepted, so a rule for it would never run.",
+            "Wrap it, as in `f = mg.primitive(f)`, then register the rule for the wrapper and\n"
+            "call that. For an operator, name its ufunc: `a * b` is np.multiply.",
+        )
