@@ -1,0 +1,83 @@
+"""Automatic differentiation for plain NumPy code, small enough to read.
+
+>>> mg.grad(lambda x: np.sum(np.tanh(x) ** 2))(np.zeros(2))
+array([0., 0.])
+"""
+
+from minigrad.checking import check_grads
+from minigrad.compiler.jit import jit
+from minigrad.core.tangents import AbstractZero, DoesNotExist, Thunk, Zero
+from minigrad.errors import (
+    BatchingError,
+    DisconnectedInputError,
+    DisconnectedInputWarning,
+    EscapedTracerError,
+    InputError,
+    JitError,
+    JitWarning,
+    MinigradError,
+    MissingRuleError,
+    NaNError,
+    PluginError,
+    PluginWarning,
+    RuleError,
+    TracedConversionError,
+    TracedWriteError,
+)
+from minigrad.registry.hooks import hookimpl
+from minigrad.registry.plugins import register, unregister, using
+from minigrad.registry.primitive import primitive
+from minigrad.registry.ruleset import RuleSet
+from minigrad.transforms.control import ignore, non_differentiable, stop_gradient
+from minigrad.transforms.direct import frule, materialize, rrule, unbroadcast
+from minigrad.transforms.forward import jvp
+from minigrad.transforms.jacobian import hessian, hvp, jacobian
+from minigrad.transforms.reverse import grad, value_and_grad, vjp
+from minigrad.transforms.vmap import vmap
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "AbstractZero",
+    "BatchingError",
+    "DisconnectedInputError",
+    "DisconnectedInputWarning",
+    "DoesNotExist",
+    "EscapedTracerError",
+    "InputError",
+    "JitError",
+    "JitWarning",
+    "MinigradError",
+    "MissingRuleError",
+    "NaNError",
+    "PluginError",
+    "PluginWarning",
+    "RuleError",
+    "RuleSet",
+    "Thunk",
+    "TracedConversionError",
+    "TracedWriteError",
+    "Zero",
+    "check_grads",
+    "frule",
+    "grad",
+    "hessian",
+    "hookimpl",
+    "hvp",
+    "ignore",
+    "jacobian",
+    "jit",
+    "jvp",
+    "materialize",
+    "non_differentiable",
+    "primitive",
+    "register",
+    "rrule",
+    "stop_gradient",
+    "unbroadcast",
+    "unregister",
+    "using",
+    "value_and_grad",
+    "vjp",
+    "vmap",
+]

@@ -1,0 +1,137 @@
+"""`check_grads`: both modes against finite differences."""
+
+from typing import Any
+
+import numpy as np
+
+from minigrad import tree
+from minigrad.core.tangents import DOES_NOT_EXIST
+from minigrad.core.values import as_value, is_perturbable
+from minigrad.errors import InputError, name_of
+from minigrad.operands import packed
+from minigrad.transforms.boundary import Inputs
+from minigrad.transforms.forward import jvp
+from minigrad.transforms.reverse import vjp
+from minigrad.typing import Array, Function
+
+# The best step depends on the function's scale, so a derivative has to match at just one.
+_STEPS = (1.0, 1e-2, 1e-4, 1e1)
+
+
+def floats_of(values: tree.Tree) -> list[Array]:
+    return [as_value(leaf) for leaf in tree.leaves(values) if is_perturbable(leaf)]
+
+
+def random_like(x: Array, rng: np.random.Generator) -> Array:
+    """A direction with no entry near 0, so that every entry's derivative counts."""
+
+    def draw() -> Array:
+        return rng.uniform(0.5, 1.5, x.shape) * rng.choice([-1, 1], x.shape)
+
+    return np.asarray(draw() + 1j * draw() if x.dtype.kind == "c" else draw(), x.dtype)[()]
+
+
+def inner(us: list[Array], vs: list[Array]) -> float:
+    return float(sum(np.sum(np.real(np.conj(u) * v)) for u, v in zip(us, vs, strict=True)))
+
+
+class Difference:
+    """Estimates of how the outputs of `f` change when input `i` moves along `direction`."""
+
+    def __init__(self, f: Function, xs: list[Array], i: int, direction: Array) -> None:
+        ys = f(*xs)
+        self.precision = max(float(np.finfo(value.dtype).eps) for value in (xs[i], *ys))
+        self.tolerance = min(0.1, 3 * self.precision**0.4)
+        self._f, self._xs, self._i, self._direction = f, xs, i, direction
+        self._size = max(1.0, float(np.max(np.abs(xs[i]), initial=0)))
+
+    def estimate(self, scale: float) -> tuple[list[Array], list[Array]]:
+        """The central differences, and a bound on the rounding error in each."""
+        step = scale * self.precision ** (1 / 3) * (self._size if scale > 1 else 1)
+        step = max(step, 16 * self.precision * self._size) if self._size > 1e6 else step
+        xs, i = self._xs, self._i
+        with np.errstate(all="ignore"):
+            ahead, behind = (
+                self._f(*xs[:i], xs[i] + sign * step * self._direction, *xs[i + 1 :])
+                for sign in (1, -1)
+            )
+            slopes = [(a - b) / (2 * step) for a, b in zip(ahead, behind, strict=True)]
+        return slopes, [4 * self.precision * np.abs(a) / step for a in ahead]
+
+    def disagreement(self, reduce: Function, claimed: list[Array]) -> str | None:
+        """Why `claimed` is not `reduce(slopes)`, or `None` if it is."""
+        first, first_noise = None, []
+        for scale in _STEPS:
+            slopes, noise = self.estimate(scale)
+            wanted, spread = reduce(slopes, False), reduce([np.abs(s) for s in slopes], True)
+            if first is None:
+                # A smaller step may not excuse an error by its own, larger, rounding error.
+                first, first_noise = wanted, reduce(noise, True)
+            if all(
+                np.all(np.abs(c - w) <= self.tolerance * np.max(s, initial=0) + 8 * n)
+                for c, w, s, n in zip(claimed, wanted, spread, first_noise, strict=True)
+            ):
+                return None
+        return f"it gives {_brief(claimed)}, but finite differences give {_brief(first)}"
+
+
+def _brief(values: Any) -> str:
+    return ", ".join(np.array2string(np.asarray(v), threshold=8, precision=8) for v in values)
+
+
+def _check(f: Function, xs: list[Array], names: list[str], order: int, route: str) -> None:
+    """`f` maps floats to a list of floats."""
+    rng = np.random.default_rng(order)
+    ys = f(*xs)
+    directions = [random_like(x, rng) for x in xs]
+    weights = [random_like(y, rng) for y in ys]
+
+    def forward(*xs: Array) -> list[Array]:
+        return list(jvp(f, xs, directions)[1])
+
+    def reverse(*xs: Array) -> list[Array]:
+        return list(vjp(f, *xs)[1](weights))
+
+    def weighted(slopes: list[Array], is_bound: bool) -> list[Array]:
+        return [inner([np.abs(w) for w in weights] if is_bound else weights, slopes)]
+
+    def demand(mode: str, name: str, fault: str | None) -> None:
+        if fault:
+            raise AssertionError(f"{mode}-mode derivative of {route} by {name} is wrong: {fault}")
+
+    cotangents = reverse(*xs)
+    for i, (name, direction) in enumerate(zip(names, directions, strict=True)):
+        difference = Difference(f, xs, i, direction)
+        tangents = [direction if k == i else DOES_NOT_EXIST for k in range(len(xs))]
+        pushed = jvp(f, xs, tangents)[1]
+        demand("the forward", name, difference.disagreement(lambda slopes, _: slopes, pushed))
+        pulled = [inner([cotangents[i]], [direction])]
+        demand("the reverse", name, difference.disagreement(weighted, pulled))
+    if order > 1:
+        _check(forward, xs, names, order - 1, f"the jvp of {route}")
+        _check(reverse, xs, names, order - 1, f"the vjp of {route}")
+
+
+def check_grads(f: Function, *args: Any, order: int = 2) -> None:
+    """Check both modes of `f` at `args` against finite differences, up to `order`.
+
+    Raises `AssertionError`, naming the mode and the argument. Arguments and results may be trees;
+    integers and other leaves that cannot be perturbed are held still.
+
+    >>> mg.check_grads(lambda x, n: np.sin(x) ** n, np.array([0.5, 1.0]), 3)
+    """
+    inputs = Inputs(args, range(len(args)), allow_int=True)
+    moving = [i for i, x in enumerate(inputs.values) if x is not None]
+    if not moving or order < 1:
+        raise InputError(
+            "check_grads has nothing to check: it needs a float argument, and order 1 or more.",
+            "Write 3.0 instead of 3.",
+        )
+
+    def of_floats(*xs: Array) -> list[Array]:
+        moved = dict(zip(moving, xs, strict=True))
+        leaves = [moved[i].copy() if i in moved else None for i in range(len(inputs.values))]
+        return floats_of(tree.map_leaves(packed, f(*inputs.arguments(leaves))))
+
+    names = [inputs.names()[i] for i in moving]
+    _check(of_floats, [inputs.values[i] for i in moving], names, order, name_of(f))

@@ -1,0 +1,1 @@
+"""`jit`: record a function's NumPy calls as a program, simplify it, and emit it as Python."""

@@ -1,0 +1,210 @@
+"""The border between the caller's values and a trace: checking and copying, both ways."""
+
+import inspect
+from collections.abc import Sequence
+from typing import Any, get_args
+
+import numpy as np
+
+from minigrad import tree
+from minigrad.array.constant import CONSTANTS
+from minigrad.array.objects import explained
+from minigrad.array.traced import has_made_object_arrays
+from minigrad.core.tangents import AbstractZero
+from minigrad.core.tracing import Trace, Tracer, bind, freeze, peek, trace_of
+from minigrad.core.values import NUMBERS, as_value, cast, detached, is_array, is_value, zeros
+from minigrad.errors import InputError
+from minigrad.operands import as_operand, is_object_array, is_scalar, packed
+from minigrad.typing import Args, Array, Function, Kwargs
+
+Argnums = int | Sequence[int]
+
+
+def check_option(name: str, value: object, choices: object) -> None:
+    if value not in (allowed := get_args(choices)):
+        raise InputError(
+            f"{name}={value!r} is not an option.", f"Use one of {', '.join(map(repr, allowed))}."
+        )
+
+
+def check_argnums(argnums: Any, option: str = "argnums") -> tuple[int, ...]:
+    numbers = tuple(argnums) if isinstance(argnums, (tuple, list, range)) else (argnums,)
+    if not all(isinstance(n, (int, np.integer)) and not isinstance(n, bool) for n in numbers):
+        raise InputError(
+            f"{option} must be an integer or a tuple of integers, not {argnums!r}.",
+            "Give the positions of the arguments, counted from 0. To call a transformed function,\n"
+            "write mg.grad(f)(x), not mg.grad(f, x).",
+        )
+    return tuple(map(int, numbers))
+
+
+def choose_arguments(
+    f: Function, argnums: tuple[int, ...], args: Args, kwargs: Kwargs
+) -> tuple[Function, list[int], list[tree.Tree]]:
+    """Return `f` as a function of the chosen arguments alone, their positions, and their values."""
+    if kwargs and max(argnums, default=0) >= len(args):  # a chosen one may have come by name
+        try:
+            bound = inspect.signature(f).bind(*args, **kwargs)
+            bound.apply_defaults()
+            args, kwargs = bound.args, bound.kwargs
+        except ValueError:
+            pass
+    if not all(-len(args) <= n < len(args) for n in argnums):
+        raise InputError(
+            f"argnums={argnums[0] if len(argnums) == 1 else argnums} is out of range for a call "
+            f"with {len(args)} positional argument{'s' * (len(args) != 1)}.",
+            "Pass the arguments to differentiate by position; argnums counts them from 0.",
+        )
+    positions = [n % len(args) for n in argnums]
+    if len(set(positions)) < len(positions):
+        raise InputError(f"argnums={argnums} names an argument twice.", "Name each one once.")
+
+    def of_chosen(*chosen: tree.Tree) -> Any:
+        full = list(args)
+        for position, value in zip(positions, chosen, strict=True):
+            full[position] = value
+        return f(*full, **kwargs)
+
+    return of_chosen, positions, [args[n] for n in positions]
+
+
+class Inputs:
+    """The leaves of the differentiated arguments. `values` has `None` if there is no slope."""
+
+    def __init__(self, args: Args, positions: Sequence[int], allow_int: bool) -> None:
+        self.given, self.structure = tree.flatten(tuple(args))
+        self._positions = positions
+        self.values = [self._admit(i, leaf, allow_int) for i, leaf in enumerate(self.given)]
+
+    def names(self) -> list[str]:
+        roots = [f"argument {position}" for position in self._positions]
+        pairs = zip(self.structure.children, roots, strict=True)
+        return [path for child, root in pairs for path in tree.paths(child, root)]
+
+    def arguments(self, tracers: Sequence[Array]) -> Any:
+        pairs = zip(self.given, tracers, strict=True)
+        return tree.unflatten(self.structure, [old if new is None else new for old, new in pairs])
+
+    def _admit(self, i: int, leaf: Array, allow_int: bool) -> Array:
+        if leaf is None or isinstance(leaf, (str, bytes, AbstractZero, np.dtype)) or callable(leaf):
+            return None
+        value = with_dtype(as_operand(leaf))
+        kind = value.dtype.kind if is_value(value) else "O"
+        if kind in "fc":
+            return detached(value)
+        if kind in "bUS" or (allow_int and (kind in "iu" or isinstance(leaf, int))):
+            return None
+        if kind in "iu" or isinstance(leaf, int):
+            raise InputError(
+                f"{self.names()[i]} is an integer, and only floats can be differentiated.",
+                "Write 3.0 instead of 3 (for an array, x.astype(float)), or pass allow_int=True\n"
+                "to get DoesNotExist() for it.",
+            )
+        raise InputError(
+            f"{self.names()[i]} is {describe(leaf)}, which cannot be differentiated.",
+            "Pass floats and arrays, in tuples, lists, dicts, namedtuples or dataclasses.",
+        )
+
+
+def with_dtype(x: Array) -> Array:
+    """A Python float counts as float64, under `jit` too."""
+    if isinstance(x, Tracer):
+        return bind(x.dtype.type, (x,), {}) if type(peek(x)) in NUMBERS and x.trace.level else x
+    return np.float64(x) if isinstance(x, float) else as_value(x)
+
+
+def call_traced(trace: Trace, f: Function, args: Args, kwargs: Kwargs) -> tree.Tree:
+    """Call `f` while `trace` is running. The results hold no object array and no mutable handle."""
+    try:
+        return tree.map_leaves(_settled, f(*args, **kwargs))
+    except Exception as error:
+        if (ours := explained(error, has_made_object_arrays(trace))) is error:
+            raise
+        cause = None if ours is error.__cause__ else error
+        raise ours.with_traceback(error.__traceback__) from cause
+
+
+def _settled(leaf: Array) -> Array:
+    leaf = packed(leaf) if is_object_array(leaf) else leaf
+    if isinstance(leaf, Tracer) and trace_of(leaf) is CONSTANTS:
+        return detached(leaf)
+    return freeze(leaf)
+
+
+def split_aux(result: tree.Tree, has_aux: bool) -> tuple[tree.Tree, tree.Tree]:
+    if not has_aux:
+        return result, None
+    if not (isinstance(result, (tuple, list)) and len(result) == 2):
+        raise InputError(
+            f"with has_aux=True the function must return a pair, not {describe(result)}.",
+            "Return (output, aux), or drop has_aux.",
+        )
+    return result[0], result[1]
+
+
+def unwrapped(trace: Trace, leaf: Array) -> Array:
+    """A result as the caller gets it: without this trace's wrapper, and safe to write into."""
+    return detached(leaf.value) if trace.owns(leaf) else leaf
+
+
+def check_outputs(outputs: list[Array]) -> None:
+    """An object that minigrad cannot look into may hide traced values."""
+    for leaf in outputs:
+        known = (int, float, complex, str, bytes, AbstractZero, type(None))
+        if not (is_value(leaf) or isinstance(leaf, known)):
+            raise InputError(
+                f"the function returned {describe(leaf)}, which cannot be differentiated.",
+                "Return floats and arrays, in tuples, lists, dicts, namedtuples or dataclasses.\n"
+                "has_aux=True passes anything else through.",
+            )
+
+
+def describe(x: object) -> str:
+    if isinstance(x, Tracer) or is_array(x) or isinstance(x, np.generic):
+        value: Array = x
+        return f"a {value.dtype} " + (f"array of shape {value.shape}" if value.shape else "scalar")
+    return "None" if x is None else f"a {type(x).__name__}"
+
+
+def admit_tangent(tangent: Array, primal: Array, what: str) -> Array:
+    """Check a caller's tangent or cotangent against its primal, and give it the same dtype."""
+    if isinstance(tangent, AbstractZero):
+        return tangent
+    value = with_dtype(as_operand(tangent))
+    if not is_value(value) or value.dtype.kind not in "biufc" or value.shape != primal.shape:
+        raise InputError(
+            f"{what} is {describe(value)}, but its primal has shape {primal.shape}.",
+            "Give it the shape of its primal, or pass mg.Zero().",
+        )
+    if value.dtype.kind == "c" and primal.dtype.kind != "c":
+        raise InputError(
+            f"{what} is complex, but its primal is real.",
+            "Make the primal complex, or pass the real and imaginary parts one after the other.",
+        )
+    return cast(detached(value), primal.dtype)
+
+
+def tangent_leaves(structure: tree.Structure, tangents: tree.Tree, what: str) -> list[Array]:
+    if structure is tree.LEAF and isinstance(tangents, list):
+        return [tangents]  # a list for an array
+    try:
+        return tree.leaves_like(structure, tangents, AbstractZero)
+    except tree.Mismatch as mismatch:
+        raise InputError(
+            f"the {what} have the wrong structure: {mismatch}.",
+            "Give one for each value, in the same containers; mg.Zero() stands for any of them.",
+        ) from None
+
+
+def shaped_like(x: Array, primal: Array, fresh: bool = False) -> Array:
+    """`x` as a new scalar or a new writable array, whichever its primal is."""
+    if primal.shape:
+        return freeze(x) if fresh else detached(x)
+    if is_scalar(primal):
+        return freeze(x if is_scalar(x) else x[()])
+    return freeze(np.copy(x))
+
+
+def zeros_like(primal: Array) -> Array:
+    made = zeros(primal.shape, primal.dtype, primal)
+    return made[()] if is_scalar(primal) else made

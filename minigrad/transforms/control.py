@@ -1,0 +1,88 @@
+"""Cutting differentiation: `stop_gradient`, `ignore` and `non_differentiable`."""
+
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+from typing import Any, ParamSpec, TypeVar, overload
+
+from minigrad import tree
+from minigrad.core.differentiation import paused, without_derivatives
+from minigrad.errors import InputError
+from minigrad.operands import packed
+from minigrad.registry.plugins import current_snapshot
+from minigrad.registry.primitive import NonDifferentiable, is_interceptable
+from minigrad.typing import Function
+from minigrad.wrapper import Wrapper
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+
+def stop_gradient(values: T) -> T:
+    """The same values, as constants to every enclosing differentiation.
+
+    >>> mg.grad(lambda a, b: mg.stop_gradient(a) * b, argnums=(0, 1))(2.0, 3.0)
+    (np.float64(0.0), np.float64(2.0))
+    """
+    with paused():
+        constants: T = without_derivatives(tree.map_leaves(packed, values))
+    return constants
+
+
+@overload
+def ignore() -> AbstractContextManager[None]: ...
+@overload
+def ignore(block: Callable[[], T]) -> T: ...
+def ignore(block: Callable[[], Any] | None = None) -> Any:
+    """Call `block()`, or run a `with` block, with every enclosing differentiation off.
+
+    What is computed there is a constant. `float(x)` works, a new transform works, and a write into
+    an outer traced array raises.
+
+    >>> def f(x):
+    ...     with mg.ignore():
+    ...         scale = float(x)
+    ...     return scale * x + mg.ignore(lambda: x**2)
+    >>> print(mg.grad(f)(3.0))
+    3.0
+    """
+    if block is None:
+        return paused()
+    if not callable(block):
+        raise InputError(
+            "ignore takes a function with no arguments, and got a value.",
+            "Write mg.ignore(lambda: ...), or mg.stop_gradient(value).",
+        )
+    with paused():
+        return stop_gradient(block())
+
+
+def non_differentiable(function: Callable[P, T]) -> Callable[P, T]:
+    """Declare that your function has no derivative. It gets plain values, and nothing is taped.
+
+    The result is a primitive, so a plugin can still give some of its calls a rule.
+
+    >>> import math
+    >>> @mg.non_differentiable
+    ... def magnitude(x):
+    ...     return 10.0 ** math.floor(math.log10(x))
+    >>> print(mg.grad(lambda x: x / magnitude(x))(250.0))
+    0.01
+    """
+    return NonDifferentiable(function)
+
+
+def is_non_differentiable(func: Function, *args: object) -> bool:
+    """Whether `func` is declared to have no derivative: for these arguments, or else for all.
+
+    A transform of such a function has none either.
+    """
+    while isinstance(func, Wrapper) and not is_interceptable(func):
+        func, args = func.function, ()
+    if not is_interceptable(func):
+        return False
+    for _, rule in current_snapshot().supplied(func):
+        if rule.kind in ("frule", "rrule", "decompose"):
+            return False
+        if rule.kind == "non_differentiable" and rule.call(*args):
+            return True
+    return False

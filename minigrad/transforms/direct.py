@@ -1,0 +1,181 @@
+"""For authors of rules: call the winning rule directly, and give tangents a shape."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from minigrad import tree
+from minigrad.core.reverse import Node
+from minigrad.core.rule import Rule
+from minigrad.core.sweep import fit
+from minigrad.core.tangents import DOES_NOT_EXIST, ZERO, AbstractZero, force
+from minigrad.core.tracing import bind
+from minigrad.core.values import (
+    NUMBERS,
+    as_value,
+    broadcast,
+    broadcasts_to,
+    cast,
+    detached,
+    is_perturbable,
+    is_value,
+    sum_to_shape,
+    zero_tangent,
+)
+from minigrad.errors import InputError, name_of
+from minigrad.operands import as_operand
+from minigrad.registry.plugins import current_snapshot
+from minigrad.registry.primitive import Primitive, is_interceptable
+from minigrad.registry.signatures import spelling_of
+from minigrad.transforms.boundary import shaped_like, zeros_like
+from minigrad.transforms.forward import admit_tangents, push
+from minigrad.transforms.reverse import vjp
+from minigrad.typing import Args, Array, Function, Kwargs, Pullback, Tangents
+
+
+def materialize(tangent: Array, like: Array) -> Array:
+    """`tangent`, with each symbolic zero turned into zeros of the shape and dtype of `like`.
+
+    >>> mg.materialize(mg.Zero(), np.ones(2, np.float32))
+    array([0., 0.], dtype=float32)
+    """
+    models, structure = tree.flatten(like)
+    tangents = map(force, tree.leaves_like(structure, force(tangent), AbstractZero))
+    filled = [
+        zeros_like(model) if isinstance(t, AbstractZero) and is_value(model) else t
+        for t, model in zip(tangents, map(as_value, models), strict=True)
+    ]
+    return tree.unflatten(structure, filled)
+
+
+def unbroadcast(g: Array, like: Array) -> Array:
+    """Sum a cotangent over the axes along which `like` was broadcast.
+
+    >>> mg.unbroadcast(np.ones((3, 2)), np.zeros(2))
+    array([3., 3.])
+    """
+    if isinstance(g, AbstractZero):
+        return g
+    g, shape = as_value(g), np.shape(like)
+    if not broadcasts_to(shape, g.shape):
+        raise InputError(
+            f"a value of shape {shape} does not broadcast to its cotangent's shape {g.shape}.",
+            "Pass the cotangent first, and then the argument that it belongs to.",
+        )
+    return sum_to_shape(g, shape)
+
+
+def spelled(func: Function, args: Args, kwargs: Kwargs) -> tuple[tuple[Any, ...], Kwargs]:
+    """A call as a rule would get it from the engine."""
+    if isinstance(func, Primitive):
+        args, kwargs = func.spelling(args, kwargs)
+    elif isinstance(func, np.ufunc):
+        args = [as_operand(arg) for arg in args]
+    else:
+        args, kwargs = spelling_of(func)(args, kwargs)
+    if not isinstance(func, Primitive) and all(type(arg) in NUMBERS for arg in args):
+        args = [as_value(arg) for arg in args]  # NumPy's arithmetic, not Python's
+    return tree.map_leaves(detached, tuple(args)), tree.map_leaves(detached, kwargs)
+
+
+def rrule(func: Function, /, *args: Any, **kwargs: Any) -> tuple[Array, Pullback] | None:
+    """Call the winning reverse-mode rule: `(y, pullback)`, or `None` if there is none.
+
+    Thunks come back evaluated. A decomposition counts as a rule; a primitive's body does not.
+
+    >>> y, pullback = mg.rrule(np.multiply, 2.0, 3.0)
+    >>> pullback(1.0)
+    (np.float64(3.0), np.float64(2.0))
+    """
+    if not is_interceptable(func):
+        return None
+    args, kwargs = spelled(func, args, kwargs)
+    for rule in current_snapshot().reverse[func]:
+        if rule.kind == "body" or not rule.accepts(kwargs):
+            continue
+        if rule.kind == "non_differentiable":
+            if rule.call(*args):
+                return bind(func, args, kwargs), lambda dy: (DOES_NOT_EXIST,) * len(args)
+        elif rule.kind == "decompose":
+            y, pullback = vjp(
+                lambda *xs, rule=rule: rule.call(*xs, **kwargs),
+                *args,
+                disconnected="symbolic",
+                allow_int=True,
+            )
+            if y is not None:
+                return y, pullback
+        else:
+            wanted = [_wanted(arg) for arg in args]
+            if (result := rule.call(wanted, *args, **kwargs)) is not None:
+                return tree.map_leaves(detached, result[0]), _finished(rule, result[1], args)
+    return None
+
+
+def _wanted(arg: tree.Tree) -> bool:
+    return any(map(is_perturbable, tree.leaves(arg)))
+
+
+def _finished(rule: Rule, pullback: Pullback, args: Args) -> Pullback:
+    """Do for a pullback what the sweep does."""
+
+    def finish(cotangent: Array, arg: Array) -> Array:
+        if not (rule.writes or _wanted(arg)):  # a pure rule leaves this one to the engine
+            return DOES_NOT_EXIST
+        cotangent = tree.map_leaves(force, force(cotangent))
+        if isinstance(cotangent, AbstractZero) or not rule.elementwise:
+            return cotangent
+        if not is_perturbable(arg):
+            return DOES_NOT_EXIST
+        return fit(as_value(cotangent), Node(as_value(arg)), rule)
+
+    def finished(dy: Array) -> Tangents:
+        if all(isinstance(leaf, AbstractZero) for leaf in tree.leaves(dy)):
+            return tuple(map(zero_tangent, args))
+        dy = tree.map_leaves(lambda leaf: detached(as_value(leaf)), dy)
+        return tuple(map(finish, pullback(dy), args))
+
+    return finished
+
+
+def frule(
+    tangents: Sequence[Array], func: Function, /, *args: Any, **kwargs: Any
+) -> tuple[Array, Array] | None:
+    """Call the winning forward-mode rule: `(y, dy)`, or `None` if there is none.
+
+    >>> mg.frule((1.0, mg.Zero()), np.multiply, 2.0, 3.0)
+    (np.float64(6.0), np.float64(3.0))
+    """
+    if not is_interceptable(func):
+        return None
+    given = len(args)
+    args, kwargs = spelled(func, args, kwargs)
+    if not isinstance(tangents, (tuple, list)) or len(tangents) not in (given, len(args)):
+        raise InputError(
+            f"frule needs a tuple of {len(args)} tangents for this call of {name_of(func)}.",
+            "Give one for each positional argument; mg.Zero() holds one still.",
+        )
+    if not all(isinstance(dx, AbstractZero) for dx in tree.leaves(tangents[len(args) :])):
+        return None  # a rule takes that argument by keyword, and so without a tangent
+    tangents = (*tangents[: len(args)], *map(zero_tangent, args[len(tangents) :]))
+    tangents = tree.map_leaves(lambda dx: detached(as_value(dx)), tangents)
+    for rule in current_snapshot().forward[func]:
+        if rule.kind == "body" or not rule.accepts(kwargs):
+            continue
+        if rule.kind == "non_differentiable":
+            if rule.call(*args):
+                return bind(func, args, kwargs), ZERO
+        elif rule.kind == "decompose":
+            inputs, admitted = admit_tangents(args, tangents)
+            y, found, _ = push(lambda *xs, r=rule: r.call(*xs, **kwargs), inputs, admitted, False)
+            if y is not None:
+                return y, tree.unflatten(tree.flatten(y)[1], found)
+        elif all(isinstance(dx, AbstractZero) for dx in tree.leaves(tangents)) and not rule.writes:
+            return bind(func, args, kwargs), ZERO
+        elif (result := rule.call(tangents, *args, **kwargs)) is not None:
+            y, dy = result[0], force(result[1])
+            if rule.elementwise and is_value(y) and not isinstance(dy, AbstractZero):
+                dy = shaped_like(cast(broadcast(as_value(dy), y.shape), y.dtype), y)
+            return y, dy
+    return None

@@ -1,0 +1,272 @@
+"""`jacobian`, `hessian` and `hvp`: many derivatives at once, by `vmap` over a basis."""
+
+import math
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from minigrad import tree
+from minigrad.core.tangents import DOES_NOT_EXIST, ZERO, AbstractZero
+from minigrad.core.values import as_value, cast, detached, is_perturbable, is_value, zeros
+from minigrad.errors import InputError, MissingRuleError
+from minigrad.transforms import boundary
+from minigrad.transforms.boundary import Argnums, Inputs
+from minigrad.transforms.forward import jvp, push
+from minigrad.transforms.reverse import Grad, Linearization, report_disconnected, vjp
+from minigrad.transforms.vmap import Vmap
+from minigrad.typing import Array, Disconnected, Function, Mode
+from minigrad.wrapper import Wrapper
+
+_MOST_ENTRIES = 2**22  # in one batch of basis vectors, which bounds the memory used
+
+
+class _Blocks(NamedTuple):
+    """`found[i][j]` is the derivative of output leaf i by input leaf j.
+
+    It is a pair: along the real axis of the input, and along the imaginary one if it has one.
+    """
+
+    output: tree.Tree
+    found: list[list[tuple[Array, Array]]]
+    aux: tree.Tree
+
+
+def _directions(values: Sequence[Array]) -> int:
+    """How many real numbers the values hold."""
+    floats = [as_value(x) for x in values if is_perturbable(x)]
+    return sum(math.prod(x.shape) * (2 if x.dtype.kind == "c" else 1) for x in floats)
+
+
+def _over_basis(linear: Callable[[Array], list[Array]], x: Array, unit: complex) -> list[Array]:
+    """Apply `linear` to each basis vector of `x`. Every result gains a first axis."""
+    size = math.prod(x.shape)
+    step = max(1, _MOST_ENTRIES // max(size, 1))
+    pieces = []
+    for start in range(0, max(size, 1), step):
+        rows = np.arange(min(step, size - start))
+        basis = zeros((len(rows), size), x.dtype, x)
+        basis[rows, start + rows] = unit
+        pieces.append(_each_row(linear, basis.reshape(len(rows), *x.shape)))
+    return [_joined(np.concatenate, parts) for parts in zip(*pieces, strict=True)]
+
+
+def _each_row(linear: Callable[[Array], list[Array]], basis: Array) -> list[Array]:
+    if len(basis) != 1:
+        try:
+            rows: list[Array] = Vmap(linear, 0, 0)(basis)
+            return rows
+        except MissingRuleError:
+            raise
+        except (
+            Exception
+        ):  # a stranger's rule may branch on its tangent, or hand it to compiled code
+            if not len(basis):
+                raise
+    results = [linear(row) for row in basis]  # any error of the function's own comes back here
+    return [_joined(np.stack, parts) for parts in zip(*results, strict=True)]
+
+
+def _joined(join: Function, parts: Sequence[Array]) -> Array:
+    model = next((part for part in parts if not isinstance(part, AbstractZero)), None)
+    if model is None or (len(parts) == 1 and join is np.concatenate):
+        return parts[0]
+    return join([boundary.zeros_like(model) if part is ZERO else part for part in parts])
+
+
+def _forward(f: Function, inputs: Inputs, has_aux: bool) -> _Blocks:
+    results: list[tuple[tree.Tree, tree.Tree]] = []
+
+    def columns(j: int, unit: complex) -> list[Array]:
+        def linear(dx: Array) -> list[Array]:
+            tangents = [dx if k == j else ZERO for k in range(len(inputs.values))]
+            y, found, aux = push(f, inputs, tangents, has_aux)
+            results[:] = [(y, aux)]
+            return found
+
+        x = inputs.values[j]
+        return [
+            c
+            if isinstance(c, AbstractZero)
+            else np.moveaxis(c, 0, -1).reshape(c.shape[1:] + x.shape)
+            for c in _over_basis(linear, x, unit)
+        ]
+
+    pairs = {}
+    for j, x in enumerate(inputs.values):
+        if x is not None:
+            real = columns(j, 1)
+            imaginary = columns(j, 1j) if x.dtype.kind == "c" else [ZERO] * len(real)
+            pairs[j] = list(zip(real, imaginary, strict=True))
+    output, aux = results[0] if results else push(f, inputs, inputs.values, has_aux)[::2]
+    found = [
+        [pairs[j][i] if j in pairs else (ZERO, ZERO) for j in range(len(inputs.values))]
+        for i in range(len(tree.leaves(output)))
+    ]
+    return _Blocks(output, found, aux)
+
+
+def _reverse(forward_pass: Linearization) -> _Blocks:
+    outputs = forward_pass.outputs
+
+    def rows(i: int, unit: complex) -> list[Array]:
+        def linear(dy: Array) -> list[Array]:
+            return forward_pass.pull([dy if k == i else ZERO for k in range(len(outputs))])
+
+        y = outputs[i].value
+        return [
+            ZERO if isinstance(row, AbstractZero) else row.reshape(y.shape + row.shape[1:])
+            for row in _over_basis(linear, y, unit)
+        ]
+
+    def along(axis: Function, of_real: Array, of_imaginary: Array) -> Array:
+        # A cotangent holds the slopes along an input's two axes as its real and imaginary parts.
+        a, b = (g if g is ZERO else axis(g) for g in (of_real, of_imaginary))
+        return a + 1j * b
+
+    found = []
+    for i, y in enumerate(outputs):
+        nothing = [ZERO] * len(forward_pass.nodes)
+        traced = forward_pass.trace.owns(y)
+        of_real = rows(i, 1) if traced else nothing
+        of_imaginary = rows(i, 1j) if traced and y.dtype.kind == "c" else nothing
+        found.append(
+            [
+                (along(np.real, *gs), along(np.imag, *gs) if np.iscomplexobj(x) else ZERO)
+                for x, *gs in zip(forward_pass.inputs.values, of_real, of_imaginary, strict=True)
+            ]
+        )
+    return _Blocks(forward_pass.value(), found, forward_pass.aux)
+
+
+class Jacobian(Wrapper):
+    def __init__(
+        self, f: Function, argnums: Argnums, mode: Mode, has_aux: bool, disconnected: Disconnected
+    ) -> None:
+        super().__init__(f, argnums, mode, has_aux, disconnected)
+        boundary.check_option("mode", mode, Mode)
+        boundary.check_option("disconnected", disconnected, Disconnected)
+        self.argnums = boundary.check_argnums(argnums)
+        self.several = isinstance(argnums, Sequence)
+        self.mode, self.has_aux, self.disconnected = mode, has_aux, disconnected
+
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        f, positions, chosen = boundary.choose_arguments(self.function, self.argnums, args, kwargs)
+        inputs = Inputs(chosen, positions, allow_int=False)
+        output, found, aux = self._blocks(f, inputs)
+        outputs, structure = tree.flatten(output)
+        per_output = []
+        for y, row in zip(outputs, found, strict=True):
+            blocks = [self._block(as_value(y), inputs, j, *pair) for j, pair in enumerate(row)]
+            per_argument = tree.unflatten(inputs.structure, blocks)
+            per_output.append(per_argument if self.several else per_argument[0])
+        jacobian = tree.unflatten(structure, per_output)
+        return (jacobian, aux) if self.has_aux else jacobian
+
+    def _blocks(self, f: Function, inputs: Inputs) -> _Blocks:
+        if self.mode == "forward":
+            return _forward(f, inputs, self.has_aux)
+        try:
+            forward_pass = Linearization(f, inputs, self.has_aux)
+        except MissingRuleError:
+            if self.mode == "reverse":
+                raise
+        else:
+            if self.mode == "auto" and _directions(inputs.values) < _directions(
+                forward_pass.outputs
+            ):
+                with suppress(MissingRuleError):
+                    return _forward(f, inputs, self.has_aux)
+            return _reverse(forward_pass)
+        return _forward(f, inputs, self.has_aux)
+
+    def _block(self, y: Array, inputs: Inputs, j: int, real: Array, imaginary: Array) -> Array:
+        x = inputs.values[j]
+        if x is None or not (is_perturbable(y) or is_value(y)):
+            return DOES_NOT_EXIST
+        dtype = np.result_type(x.dtype, np.complex64) if y.dtype.kind == "c" else x.dtype
+        if isinstance(real, AbstractZero) and isinstance(imaginary, AbstractZero):
+            report_disconnected(self.disconnected, inputs.names()[j])
+            if self.disconnected == "symbolic":
+                return ZERO
+            block = zeros(y.shape + x.shape, dtype, x)
+        elif y.dtype.kind == "c" and x.dtype.kind == "c":
+            block = _holomorphic(real, imaginary, inputs.names()[j])
+        else:
+            block = real + 1j * imaginary
+        block = cast(block, dtype)
+        return detached(block) if block.shape else boundary.shaped_like(block, x)
+
+
+def _holomorphic(real: Array, imaginary: Array, name: str) -> Array:
+    """A complex derivative exists only where the Cauchy-Riemann equations hold."""
+    tolerance = np.finfo(real.dtype).eps ** 0.5 * np.max(np.abs(real), initial=0)
+    if np.any(np.abs(imaginary - 1j * real) > tolerance):
+        raise InputError(
+            f"a complex output is not holomorphic in {name}, so no complex Jacobian describes it.",
+            "Return (y.real, y.imag), or use mg.jvp or mg.vjp.",
+        )
+    return real
+
+
+class Hessian(Jacobian):
+    def __init__(self, f: Function, argnums: Argnums) -> None:
+        super().__init__(f, argnums, "auto", False, "zeros")
+        self._options = (argnums,)
+
+    def _blocks(self, f: Function, inputs: Inputs) -> _Blocks:
+        argnums = tuple(range(len(self.argnums))) if self.several else 0
+        slopes = Jacobian(f, argnums, "auto", False, "zeros")
+        with suppress(MissingRuleError):  # it is square, and forward mode keeps no second tape
+            return _forward(slopes, inputs, False)
+        return _reverse(Linearization(slopes, inputs, False))
+
+
+def jacobian(
+    f: Function,
+    argnums: Argnums = 0,
+    *,
+    mode: Mode = "auto",
+    has_aux: bool = False,
+    disconnected: Disconnected = "zeros",
+) -> Function:
+    """All derivatives of `f`, with the shape `y.shape + x.shape`.
+
+    For trees it is the output's tree, with the input's tree at each leaf; `disconnected` applies
+    to each such pair. `mode="auto"` takes the cheaper mode by shape, and the other if a rule is
+    missing; it may call `f` more than once.
+
+    >>> mg.jacobian(lambda x: x[0] * x)(np.array([2.0, 3.0]))
+    array([[4., 0.],
+           [3., 2.]])
+    """
+    return Jacobian(f, argnums, mode, has_aux, disconnected)
+
+
+def hessian(f: Function, argnums: Argnums = 0) -> Function:
+    """All second derivatives of `f`, with the shape `y.shape + x.shape + x.shape`.
+
+    >>> mg.hessian(lambda x: x[0] ** 2 * x[1])(np.array([1.0, 3.0]))
+    array([[6., 2.],
+           [2., 0.]])
+    """
+    return Hessian(f, argnums)
+
+
+def hvp(f: Function, x: Any, v: Any, *args: Any, **kwargs: Any) -> Any:
+    """The Hessian of `f` at `x`, times `v`, at the cost of a few gradients.
+
+    Further arguments go to `f`, so `functools.partial(mg.hvp, f)` is SciPy's `hessp`.
+
+    >>> mg.hvp(lambda x: np.sum(x**3), np.array([1.0, 2.0]), np.array([1.0, 0.5]))
+    array([6., 6.])
+    """
+    gradient = Grad(lambda x: f(x, *args, **kwargs), 0, False, "zeros", False)
+    with suppress(MissingRuleError):
+        return jvp(gradient, (x,), (v,))[1]
+    with suppress(MissingRuleError):
+        return vjp(gradient, x)[1](v)[0]  # the Hessian is symmetric
+    return jvp(Jacobian(lambda x: f(x, *args, **kwargs), 0, "forward", False, "zeros"), (x,), (v,))[
+        1
+    ]
