@@ -31,7 +31,9 @@ from minigrad.registry.ruleset import RuleSet
 from minigrad.transforms.control import ignore, non_differentiable, stop_gradient
 from minigrad.transforms.direct import frule, materialize, rrule, unbroadcast
 from minigrad.transforms.forward import jvp
+from minigrad.transforms.hooks import hook, showgrad
 from minigrad.transforms.jacobian import hessian, hvp, jacobian
+from minigrad.transforms.nans import debug_nans, strong_zeros
 from minigrad.transforms.reverse import grad, value_and_grad, vjp
 from minigrad.transforms.vmap import vmap
 
@@ -59,9 +61,11 @@ __all__ = [
     "TracedWriteError",
     "Zero",
     "check_grads",
+    "debug_nans",
     "frule",
     "grad",
     "hessian",
+    "hook",
     "hookimpl",
     "hvp",
     "ignore",
@@ -73,7 +77,9 @@ __all__ = [
     "primitive",
     "register",
     "rrule",
+    "showgrad",
     "stop_gradient",
+    "strong_zeros",
     "unbroadcast",
     "unregister",
     "using",

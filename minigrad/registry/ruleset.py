@@ -43,15 +43,21 @@ class RuleSet:
     def __repr__(self) -> str:
         return f"RuleSet({self.name!r})"
 
-    def frule(self, func: Function) -> Callable[[F], F]:
+    def frule(self, func: Function, *, elementwise: bool = False) -> Callable[[F], F]:
         """Decorate `rule(tangents, *args, **kwargs) -> (y, dy)`.
 
         A rule declines a call by returning `None`, or by not taking one of its keywords.
+        `elementwise=True` has the engine broadcast and batch `func` as it does a ufunc.
         """
-        return self._decorator("frule", func)
+        return self._decorator("frule", func, elementwise=elementwise)
 
     def rrule(
-        self, func: Function, *, selective: bool = False, writes: bool = False
+        self,
+        func: Function,
+        *,
+        elementwise: bool = False,
+        selective: bool = False,
+        writes: bool = False,
     ) -> Callable[[R], R]:
         """Decorate `rule(*args, **kwargs) -> (y, pullback)`.
 
@@ -59,7 +65,9 @@ class RuleSet:
         that is not being differentiated, so it need keep nothing for that one. In a pure set,
         `writes=True` asks for a `dy` that the pullback may overwrite.
         """
-        return self._decorator("rrule", func, selective=selective, writes=writes)
+        return self._decorator(
+            "rrule", func, elementwise=elementwise, selective=selective, writes=writes
+        )
 
     def decompose(self, func: Function) -> Callable[[D], D]:
         """Decorate `func` written in other NumPy calls, which gives every transform at once."""
@@ -79,8 +87,8 @@ class RuleSet:
         the argument has no derivative. For complex values, `func` must be holomorphic.
         """
         frule, rrule = scalar_rules(func, partials)
-        self._decorator("frule", func, elementwise=True)(frule)
-        self._decorator("rrule", func, elementwise=True, selective=True)(rrule)
+        self.frule(func, elementwise=True)(frule)
+        self.rrule(func, elementwise=True, selective=True)(rrule)
 
     def linear_rule(self, func: Function, adjoint: Function) -> None:
         """Give both modes to a function that is linear in its first argument.
@@ -89,8 +97,8 @@ class RuleSet:
         first argument, and the others are those of the call.
         """
         frule, rrule = linear_rules(func, adjoint)
-        self._decorator("frule", func)(frule)
-        self._decorator("rrule", func, selective=True)(rrule)
+        self.frule(func)(frule)
+        self.rrule(func, selective=True)(rrule)
 
     def non_differentiable(self, func: Function, *types: TypePattern) -> None:
         """Declare that calls of `func` have no derivative: all of them, or those whose positional

@@ -254,19 +254,26 @@ def hessian(f: Function, argnums: Argnums = 0) -> Function:
     return Hessian(f, argnums)
 
 
-def hvp(f: Function, x: Any, v: Any, *args: Any, **kwargs: Any) -> Any:
-    """The Hessian of `f` at `x`, times `v`, at the cost of a few gradients.
+class Hvp(Wrapper):
+    def __call__(self, /, x: Any, v: Any, *args: Any, **kwargs: Any) -> Any:  # type: ignore[override]
+        def f(x: Any) -> Any:
+            return self.function(x, *args, **kwargs)
 
-    Further arguments go to `f`, so `functools.partial(mg.hvp, f)` is SciPy's `hessp`.
+        gradient = Grad(f, 0, False, "zeros", False)
+        with suppress(MissingRuleError):
+            return jvp(gradient, (x,), (v,))[1]
+        with suppress(MissingRuleError):
+            return vjp(gradient, x)[1](v)[0]  # the Hessian is symmetric
+        return jvp(Jacobian(f, 0, "forward", False, "zeros"), (x,), (v,))[1]
+
+
+def hvp(f: Function, *args: Any, **kwargs: Any) -> Any:
+    """`hvp(f, x, v)` is the Hessian of `f` at `x`, times `v`, at the cost of a few gradients.
+
+    Further arguments go to `f`. `hvp(f)` alone is the function of `(x, v, *args)`, which is what
+    `scipy.optimize.minimize` takes as `hessp`.
 
     >>> mg.hvp(lambda x: np.sum(x**3), np.array([1.0, 2.0]), np.array([1.0, 0.5]))
     array([6., 6.])
     """
-    gradient = Grad(lambda x: f(x, *args, **kwargs), 0, False, "zeros", False)
-    with suppress(MissingRuleError):
-        return jvp(gradient, (x,), (v,))[1]
-    with suppress(MissingRuleError):
-        return vjp(gradient, x)[1](v)[0]  # the Hessian is symmetric
-    return jvp(Jacobian(lambda x: f(x, *args, **kwargs), 0, "forward", False, "zeros"), (x,), (v,))[
-        1
-    ]
+    return Hvp(f)(*args, **kwargs) if args or kwargs else Hvp(f)

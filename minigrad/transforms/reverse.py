@@ -21,6 +21,7 @@ from minigrad.errors import (
 from minigrad.registry.plugins import current_snapshot, pinned
 from minigrad.transforms import boundary
 from minigrad.transforms.boundary import Argnums, Inputs
+from minigrad.transforms.nans import check_gradients
 from minigrad.typing import Array, Disconnected, Function
 from minigrad.wrapper import Wrapper
 
@@ -67,6 +68,8 @@ class Linearization:
                 "Return it from that function, instead of storing it or writing it into an outer "
                 "array.",
             )
+        if self.snapshot.watches_values:
+            check_gradients(found, self.inputs.names())
         return found
 
     def gradients(self, found: list[Array], disconnected: Disconnected) -> tuple[Any, ...]:

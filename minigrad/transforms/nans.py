@@ -1,0 +1,185 @@
+"""Two ways to deal with `0 * inf`: find the first NaN, or let an exact zero win.
+
+Each wraps the rules that a trace looks up, so the engine has no branch for either.
+"""
+
+from collections.abc import Sequence
+from contextlib import AbstractContextManager
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from minigrad import tree
+from minigrad.core.rule import Rule
+from minigrad.core.tangents import ZERO, AbstractZero, force
+from minigrad.core.tracing import peek
+from minigrad.core.values import as_value, broadcast, is_perturbable, is_value, zeros
+from minigrad.errors import NaNError, name_of, user_line
+from minigrad.registry.plugins import modifying
+from minigrad.registry.primitive import Builtin
+from minigrad.typing import Array, Tangents
+
+
+@Builtin
+@np.errstate(invalid="ignore")
+def strong_multiply(a: Array, b: Array) -> Array:
+    """`a * b`, where an exact zero beats an infinity or a NaN. Its rule is the product rule."""
+    return np.where((a == 0) | (b == 0), 0, a * b)[()]
+
+
+def times(a: Array, b: Array) -> Array:
+    symbolic = isinstance(a, AbstractZero) or isinstance(b, AbstractZero)
+    return ZERO if symbolic else strong_multiply(a, b)
+
+
+def _parts(tangent: Array) -> list[tuple[Array, Array]]:
+    """Write a tangent as a sum of real weights times constant units: ones, and for complex, i."""
+    if isinstance(tangent, AbstractZero):
+        return []
+    ones = (zeros(tangent.shape, tangent.dtype, tangent) + 1)[()]
+    if tangent.dtype.kind != "c":
+        return [(tangent, ones)]
+    return [(np.real(tangent), ones), (np.imag(tangent), 1j * ones)]
+
+
+def _with_strong_zeros(rule: Rule) -> Rule:
+    """An elementwise rule, given ones, returns its slopes. We then do the multiplying."""
+
+    def frule(tangents: Tangents, /, *args: Array, **kwargs: Any) -> Any:
+        still = [dx if isinstance(dx, AbstractZero) else ZERO for dx in tangents]
+        y, terms = None, []
+        for i, tangent in enumerate(tangents):
+            for weight, unit in _parts(tangent):
+                if (
+                    result := rule.call((*still[:i], unit, *still[i + 1 :]), *args, **kwargs)
+                ) is None:
+                    return None
+                y, slopes = result
+                slopes = tree.leaves_like(tree.flatten(y)[1], slopes, AbstractZero)
+                terms.append([times(weight, force(slope)) for slope in slopes])
+        sums = [sum(column, ZERO) for column in zip(*terms, strict=True)]
+        return y, tree.unflatten(tree.flatten(y)[1], sums)
+
+    def rrule(wanted: Sequence[object], /, *args: Array, **kwargs: Any) -> Any:
+        # With nothing left to broadcast, the pullback cannot have summed its slopes.
+        shape = np.broadcast_shapes(*[x.shape for x in args if is_value(x)])
+        pairs = zip(wanted, args, strict=True)
+        full = [broadcast(x, shape) if needed and x.shape != shape else x for needed, x in pairs]
+        if (result := rule.call(wanted, *full, **kwargs)) is None:
+            return None
+        y, pullback = result
+
+        def strong_pullback(dy: tree.Tree) -> Tangents:
+            cotangents, structure = tree.flatten(dy)
+            totals = [ZERO] * len(args)
+            for k, cotangent in enumerate(cotangents):
+                for weight, unit in _parts(cotangent):
+                    alone = [unit if i == k else ZERO for i in range(len(cotangents))]
+                    for i, slope in enumerate(pullback(tree.unflatten(structure, alone))):
+                        if wanted[i]:
+                            totals[i] = totals[i] + times(weight, as_value(force(slope)))
+            return tuple(totals)
+
+        return y, strong_pullback
+
+    if not rule.elementwise or rule.func in (strong_multiply, np.add, np.subtract, np.negative):
+        return rule
+    return replace(rule, call={"frule": frule, "rrule": rrule}.get(rule.kind, rule.call))
+
+
+def strong_zeros() -> AbstractContextManager[None]:
+    """Let an exact zero beat an infinite or NaN factor in every elementwise rule.
+
+    The branch that `np.where` discards then cannot poison a gradient. It is opt-in because it is
+    not always right: it gives `cos(sqrt(x))` the slope 0 at 0, where the limit is -1/2.
+
+    >>> f = lambda x: np.where(x > 0, np.sqrt(x), 0.0)
+    >>> with mg.strong_zeros(), np.errstate(invalid="ignore"):
+    ...     print(mg.grad(f)(-4.0))
+    0.0
+    """
+    return modifying(_with_strong_zeros)
+
+
+def _count_nans(values: tree.Tree) -> int:
+    found = (peek(leaf) for leaf in tree.leaves(values) if is_perturbable(leaf))
+    return sum(int(np.isnan(value).sum()) for value in found)
+
+
+def _makes_nan(rule: Rule, given: list[Array], y: tree.Tree) -> bool:
+    if not _count_nans(y):
+        return False
+    if rule.elementwise and is_value(y) and all(peek(x) is x for x in (y, *given)):
+        inherited = sum(np.isnan(x) for x in given if is_perturbable(x))
+        return bool((np.isnan(y) & (inherited == 0)).any())
+    return not _count_nans(given)
+
+
+def nan_error(cause: str, line: str | None = None) -> NaNError:
+    return NaNError(
+        f"{cause}.",
+        "Keep the argument inside the function's domain, in a branch that np.where discards too:\n"
+        "np.sqrt(np.where(ok, x, 1.0)). Or, if the NaN is 0 * inf, use `with mg.strong_zeros():`.",
+        line=line,
+    )
+
+
+class _NaNWatch:
+    watches_values = True  # so `jit` runs eagerly
+
+    def __call__(self, rule: Rule) -> Rule:
+        name = name_of(rule.func)
+
+        def checked(first: Any, /, *args: Array, **kwargs: Any) -> Any:
+            had_nans = rule.kind == "frule" and _count_nans(first)
+            if (result := rule.call(first, *args, **kwargs)) is None:
+                return None
+            y, derivative = result
+            if _makes_nan(rule, tree.leaves((args, kwargs)), y):
+                raise nan_error(f"{name} made a NaN in the forward pass")
+            if rule.kind == "rrule":
+                return y, watched(derivative, first, user_line())
+            dy = tree.map_leaves(force, force(derivative))
+            if not had_nans and not _count_nans(y) and _count_nans(dy):
+                raise nan_error(f"the frule of {name} made a NaN in a tangent")
+            return y, dy
+
+        def watched(pullback: Any, wanted: Sequence[object], line: str) -> Any:
+            def watched_pullback(dy: tree.Tree) -> Tangents:
+                if _count_nans(dy):
+                    raise nan_error(f"the cotangents of the result of {name} add up to NaN", line)
+                pairs = zip(wanted, pullback(dy), strict=True)
+                found = [
+                    tree.map_leaves(force, force(g)) if needed else ZERO for needed, g in pairs
+                ]
+                if _count_nans(found):
+                    raise nan_error(f"the pullback of {name} made a NaN in the backward pass", line)
+                return tuple(found)
+
+            return watched_pullback
+
+        return replace(rule, call=checked) if rule.kind in ("frule", "rrule") else rule
+
+
+_NAN_WATCH = _NaNWatch()
+
+
+def check_gradients(gradients: Sequence[Array], names: Sequence[str]) -> None:
+    """Under `debug_nans`: no pullback made a NaN, but infinities of both signs may have met."""
+    for gradient, name in zip(gradients, names, strict=True):
+        if _count_nans(gradient):
+            raise nan_error(f"the cotangents of {name} add up to NaN")
+
+
+def debug_nans() -> AbstractContextManager[None]:
+    """Raise `NaNError`, with the user's line, at the first differentiated operation that makes a
+    NaN in either pass. `jit` runs eagerly meanwhile.
+
+    >>> f = lambda x: np.sqrt(x) * 0.0
+    >>> with mg.debug_nans(), np.errstate(all="ignore"):
+    ...     mg.grad(f)(0.0)
+    Traceback (most recent call last):
+    minigrad.errors.NaNError: the pullback of numpy.sqrt made a NaN in the backward pass...
+    """
+    return modifying(_NAN_WATCH)

@@ -1,0 +1,11 @@
+import minigrad as mg
+from minigrad.transforms.hooks import hooked
+from minigrad.transforms.nans import strong_multiply
+from table import case, complex_, real
+
+CASES = [
+    case(hooked, real(3), via=lambda x: mg.hook(lambda g: g, x) ** 2),
+    case(hooked, real(3), 0.5, via=lambda x, s: mg.hook(lambda g: g, (x, s))[0] * s),
+    case(strong_multiply, real(2, 3), real(3)),
+    case(strong_multiply, real(3), complex_(3)),
+]
