@@ -142,5 +142,7 @@ def is_scalar(x: Array) -> bool:
     """Whether `x` is a number rather than an array: `x += 1` rebinds it, and it has no views."""
     if not isinstance(x, Tracer):
         return isinstance(x, (numbers.Number, np.generic))
+    if x.shape or hasattr(x, "memory"):
+        return False
     # Under vmap the value beneath a scalar has the batch axis.
-    return x.shape == () and not (is_array(value := peek(x)) and value.shape == ())
+    return not (is_array(value := peek(x)) and value.shape == ())

@@ -54,6 +54,27 @@ class ConstantTrace(Trace):
         return detached(x) if self.owns(x) else x
 
 
+def lift_new(results: tree.Tree, arguments: tree.Tree) -> tree.Tree:
+    """Lift those results of a plain call that are new. A view must go on showing its base."""
+
+    def lifted(y: Array) -> Array:
+        if type(y) is not np.ndarray or not y.flags.writeable:
+            return y
+        given = (x for x in tree.leaves(arguments) if not isinstance(x, (Tracer, int, float)))
+        is_shared = any(x is y or (y.base is not None and _may_hold(x, y)) for x in given)
+        return y if is_shared else CONSTANTS.lift(y)
+
+    if isinstance(results, (tuple, list)):
+        return tree.map_leaves(lifted, results)
+    return lifted(results)
+
+
+def _may_hold(x: object, view: Array) -> bool:
+    if isinstance(x, np.ndarray):
+        return bool(np.may_share_memory(x, view))
+    return hasattr(x, "__len__") and not isinstance(x, (str, range))  # a Series, or a buffer
+
+
 def _is_special(x: Array) -> bool:
     return isinstance(x, np.ndarray) and type(x) is not np.ndarray
 

@@ -9,10 +9,9 @@ from typing import Any
 import numpy as np
 
 from minigrad import tree
-from minigrad.array import views, writers
-from minigrad.array.constant import CONSTANTS
+from minigrad.array import creation, views, writers
 from minigrad.array.ufuncs import write_out
-from minigrad.core.tracing import Tracer, bind, convert, freeze, peek
+from minigrad.core.tracing import Tracer, bind, convert, peek
 from minigrad.core.values import is_array
 from minigrad.operands import as_operand, holds_tracers, is_scalar
 from minigrad.registry.signatures import spelling_of
@@ -29,7 +28,9 @@ _SEQUENCE_PARAMETERS = frozenset("arrays choicelist choices condlist keys tup".s
 _NO_VALUE = np._NoValue
 
 
-def dispatch(func: Function, args: Args, kwargs: Kwargs, tracer: Tracer) -> Array:
+def dispatch(func: Function, args: Args, kwargs: Kwargs, like: Tracer | None = None) -> Array:
+    if func in _LIKE_KEYWORD and like is not None:
+        return creation.with_like_keyword(func, like, *args, **kwargs)
     if func in _METADATA:
         return func(*map(_stand_in, args), **{k: _stand_in(v) for k, v in kwargs.items()})
     spelling = spelling_of(func)
@@ -47,11 +48,9 @@ def dispatch(func: Function, args: Args, kwargs: Kwargs, tracer: Tracer) -> Arra
             )
         }
     if func in _CREATORS:
-        return _create_like(func, args, kwargs)
+        return creation.like_another(func, *args, **kwargs)
     if func in writers.WRITERS:
         return writers.WRITERS[func](*args, **kwargs)
-    if func in _LIKE_KEYWORD:
-        return _create(func, args, kwargs, tracer)
     out = kwargs.pop("out", None)
     result = (
         views.VIEWS[func](func, args, kwargs) if func in views.VIEWS else bind(func, args, kwargs)
@@ -96,35 +95,3 @@ def _stand_in(x: Any) -> Any:
     if is_scalar(x):
         return x.dtype.type(0) if is_array(value := peek(x)) else value
     return np.broadcast_to(np.zeros((), x.dtype), x.shape)
-
-
-def _create_like(func: Function, args: Args, kwargs: Kwargs) -> Array:
-    """A new array that depends on the shape of another, and can be written with traced values."""
-    model, *fill = args
-    kwargs.setdefault("shape", np.shape(model))
-    kwargs.setdefault("dtype", np.result_type(model))
-    layout = views.layout(model) if isinstance(model, Tracer) else model
-    if any(isinstance(value, Tracer) for value in fill):
-        return _filled(np.zeros_like(layout, **kwargs), *fill)
-    creator = np.zeros_like if func is np.empty_like else func  # stale NaNs would poison rules
-    return CONSTANTS.lift(creator(layout, *fill, **kwargs))
-
-
-def _filled(zeros: Array, value: Array) -> Array:
-    array: Array = CONSTANTS.hold(zeros)
-    array[...] = value
-    return array
-
-
-def _create(func: Function, args: Args, kwargs: Kwargs, like: Tracer) -> Array:
-    """`np.zeros(n, like=x)` and its kin."""
-    if func is np.full and isinstance(args[1], Tracer):
-        return _filled(np.zeros(args[0], **{"dtype": args[1].dtype, **kwargs}), args[1])
-    if func in (np.array, np.asarray, np.asanyarray) and isinstance(args[0], Tracer):
-        source: Array = args[0]
-        dtype = args[1] if len(args) > 1 else kwargs.get("dtype", source.dtype)
-        return source.astype(dtype, copy=func is np.array)
-    made = func(*map(freeze, args), **kwargs)
-    if is_array(model := peek(like)) and not isinstance(model, np.ndarray):
-        return CONSTANTS.lift(np.asarray(made, like=model))
-    return CONSTANTS.lift(made.copy() if any(made is arg for arg in args) else made)

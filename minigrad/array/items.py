@@ -8,6 +8,7 @@ import operator
 from typing import Any
 
 import numpy as np
+from numpy.lib.array_utils import normalize_axis_index
 
 from minigrad.core.tracing import bind, innermost
 from minigrad.core.values import is_array
@@ -59,3 +60,23 @@ def update(how: Function, x: Array, index: Any, value: Array, inplace: bool) -> 
     if inplace and innermost((x, index, value)) is innermost((x,)):
         return how(x, index, value, inplace=True)
     return how(x, index, value)
+
+
+def in_bounds(indices: Array, size: int, mode: str) -> Array:
+    """Apply the `mode` of `np.take` and `np.put`. For "raise", indexing itself will."""
+    if mode not in ("raise", "wrap", "clip"):
+        raise ValueError(f"mode must be one of 'clip', 'raise' or 'wrap', not {mode!r}")
+    if mode == "raise" or size == 0:
+        return indices
+    return indices % size if mode == "wrap" else np.minimum(np.maximum(indices, 0), size - 1)
+
+
+def along_axis(shape: tuple[int, ...], indices: Array, axis: int) -> tuple[Array, ...]:
+    """The index that `np.take_along_axis` and `np.put_along_axis` stand for."""
+    if indices.dtype.kind not in "iu":
+        raise IndexError("`indices` must be an integer array")
+    if indices.ndim != len(shape):
+        raise ValueError("`indices` and `arr` must have the same number of dimensions")
+    index: list[Array] = list(np.indices(shape, sparse=True))
+    index[normalize_axis_index(axis, len(shape))] = indices
+    return tuple(index)

@@ -20,6 +20,12 @@ def layout(x: Tracer) -> Array:
     return layout_of(x) if memory is None else memory.layout()
 
 
+def is_in_order(x: Array, order: Any) -> bool:
+    if order not in ("C", "F"):
+        return True
+    return bool((layout(x) if isinstance(x, Tracer) else x).flags[order])
+
+
 def _present(x: Array) -> Array:
     """`x` as it is now. Unlike `freeze`, this keeps a constant's handle."""
     if not isinstance(x, Tracer):

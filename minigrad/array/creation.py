@@ -1,0 +1,113 @@
+"""Making arrays that hold traced values, or that can be written with them later.
+
+NumPy dispatches `np.zeros_like(x)` and `np.array(..., like=x)` here, and `minigrad.numpy` the rest.
+"""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from minigrad.array import views
+from minigrad.array.constant import CONSTANTS, lift_new
+from minigrad.core.tracing import Tracer, freeze, peek
+from minigrad.core.values import is_array
+from minigrad.operands import as_operand, holds_tracers, is_scalar
+from minigrad.typing import Array, Function
+
+
+def array(
+    object: Array,
+    dtype: Any = None,
+    *,
+    copy: bool | None = True,
+    order: Any = "K",
+    ndmin: int = 0,
+    **options: Any,
+) -> Array:
+    if not holds_tracers(object) or (dtype is not None and np.dtype(dtype).kind not in "biufc"):
+        made = np.array(object, dtype, copy=copy, order=order, ndmin=ndmin, **options)
+        return lift_new(made, object)
+    x = made = as_operand(object)
+    if dtype is not None:
+        made = made.astype(dtype, copy=False)
+    if is_scalar(made) or not views.is_in_order(made, order) or (copy and made is object):
+        made = np.copy(made, order=order or "K")
+    if copy is False and made is not object:
+        raise ValueError("Unable to avoid copy while creating an array as requested.")
+    if isinstance(made, Tracer) and not x.shape:
+        made.shared_memory()  # type: ignore[attr-defined]  # under vmap, this marks it as an array
+    return made[(None,) * (ndmin - made.ndim)] if ndmin > made.ndim else made
+
+
+def asarray(
+    a: Array, dtype: Any = None, order: Any = None, *, device: Any = None, **options: Any
+) -> Array:
+    np.empty(0, device=device)  # refuses any but the CPU
+    return array(a, dtype, order=order, **{"copy": None, **options})
+
+
+def asanyarray(a: Array, dtype: Any = None, order: Any = None, **options: Any) -> Array:
+    return asarray(a, dtype, order, subok=True, **options)
+
+
+def empty(*args: Any, **options: Any) -> Array:
+    return CONSTANTS.lift(np.zeros(*args, **options))  # stale NaNs would poison rules
+
+
+def full(shape: Any, fill_value: Array, dtype: Any = None, *args: Any, **options: Any) -> Array:
+    if not holds_tracers(fill_value):
+        return CONSTANTS.lift(np.full(shape, fill_value, dtype, *args, **options))
+    value = as_operand(fill_value)
+    return _filled(
+        np.zeros(shape, value.dtype if dtype is None else dtype, *args, **options), value
+    )
+
+
+def _filled(zeros: Array, value: Array) -> Array:
+    made: Array = CONSTANTS.hold(zeros)
+    made[...] = value
+    return made
+
+
+def arange(*args: Any, dtype: Any = None, **options: Any) -> Array:
+    """With traced float bounds, the count is a constant and the entries move with them."""
+    bounds = dict(zip(("start", "stop", "step") if args[1:] else ("stop",), args, strict=False))
+    if len(args) == 1 and "stop" in options:
+        bounds = {"start": args[0]}
+    bounds |= {name: options[name] for name in ("start", "stop", "step") if name in options}
+    if not any(isinstance(x, Tracer) and x.dtype.kind == "f" for x in bounds.values()):
+        args = tuple(int(x) if isinstance(x, Tracer) else x for x in args)
+        if dtype is not None:
+            options["dtype"] = dtype
+        return CONSTANTS.lift(np.arange(*args, **options))
+    start, step = bounds.get("start", 0), bounds.get("step", 1)
+    count = math.ceil((bounds["stop"] - start) / step)
+    entries = start + step * np.arange(float(count))
+    dtype = args[3] if args[3:] else dtype
+    return CONSTANTS.lift(entries if dtype is None else entries.astype(dtype))
+
+
+def like_another(func: Function, model: Array, *fill: Array, **options: Any) -> Array:
+    """`np.zeros_like` and its kin need only the shape, the dtype and the layout of their model."""
+    options.setdefault("shape", np.shape(model))
+    options.setdefault("dtype", np.result_type(model))
+    layout = views.layout(model) if isinstance(model, Tracer) else model
+    if any(isinstance(value, Tracer) for value in fill):
+        return _filled(np.zeros_like(layout, **options), *fill)
+    creator = np.zeros_like if func is np.empty_like else func
+    return CONSTANTS.lift(creator(layout, *fill, **options))
+
+
+def with_like_keyword(func: Function, like: Tracer, *args: Any, **options: Any) -> Array:
+    """`np.zeros(n, like=x)` and its kin."""
+    made = CREATORS[func](*args, **options) if func in CREATORS else func(*args, **options)
+    model = peek(like)
+    if is_array(model) and not isinstance(model, np.ndarray) and not holds_tracers(args):
+        return CONSTANTS.lift(np.asarray(freeze(made), like=model))
+    return lift_new(made, args)
+
+
+CREATORS: dict[Function, Function] = {
+    getattr(np, new.__name__): new for new in (array, asarray, asanyarray, empty, full, arange)
+}

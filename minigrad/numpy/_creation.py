@@ -1,0 +1,122 @@
+"""The replacements, inside a transform, for NumPy's entry points that convert their arguments."""
+
+import functools
+from typing import Any
+
+import numpy as np
+
+from minigrad.array import creation
+from minigrad.array.constant import CONSTANTS, lift_new
+from minigrad.core.tracing import Tracer, peek, running
+from minigrad.operands import as_operand, holds_tracers, is_scalar
+from minigrad.typing import Array
+
+
+class Concatenator:
+    """`np.r_` or `np.c_`. NumPy lays out the positions of the entries; indexing does the rest."""
+
+    def __init__(self, original: Any) -> None:
+        self.original = original
+
+    def __getitem__(self, key: Any) -> Array:
+        if not running.get():
+            return self.original[key]
+        items = key if isinstance(key, tuple) else (key,)
+        directive = items[:1] if isinstance(items[0], str) else ()
+        parts = [_spanned(item) for item in items[len(directive) :]]
+        if not holds_tracers(parts):
+            return CONSTANTS.lift(self.original[key])
+        parts = [as_operand(part) for part in parts]
+        ends = np.cumsum([np.size(part) for part in parts])
+        positions = [
+            np.arange(end - np.size(part), end).reshape(np.shape(part))
+            for part, end in zip(parts, ends, strict=True)
+        ]
+        entries = np.concatenate([np.ravel(part) for part in parts])
+        entries = entries.astype(np.result_type(*parts), copy=False)
+        return entries[self.original[(*directive, *positions)]]
+
+
+def _spanned(item: Any) -> Array:
+    """The numbers that a slice stands for: an imaginary step is a count."""
+    if not isinstance(item, slice):
+        return item
+    start, step = (0 if item.start is None else item.start), (1 if item.step is None else item.step)
+    if np.iscomplexobj(step):
+        return np.linspace(start, item.stop, int(abs(step)))
+    return creation.arange(start, item.stop, step)
+
+
+class Grid:
+    """`np.mgrid` or `np.ogrid`, whose arrays can be written with traced values."""
+
+    def __init__(self, original: Any) -> None:
+        self.original = original
+
+    def __getitem__(self, key: Any) -> Array:
+        return lift_new(self.original[key], ())
+
+
+def isscalar(element: object) -> bool:
+    return is_scalar(element) if isinstance(element, Tracer) else np.isscalar(element)
+
+
+def fromiter(iter: Any, dtype: Any, count: int = -1) -> Array:
+    entries = list(iter) if count < 0 else [x for _, x in zip(range(count), iter, strict=False)]
+    if holds_tracers(entries) and len(entries) >= count:
+        return creation.array(entries, dtype)
+    return CONSTANTS.lift(np.fromiter(entries, dtype, count))
+
+
+def asarray_chkfinite(a: Array, dtype: Any = None, order: Any = None) -> Array:
+    a = creation.asarray(a, dtype, order)
+    if a.dtype.kind in "fc" and not np.all(np.isfinite(a)):
+        raise ValueError("array must not contain infs or NaNs")
+    return a
+
+
+def shuffle(x: Array) -> None:
+    """NumPy would swap the rows of a traced array through views, and lose some."""
+    if isinstance(x, Tracer):
+        array: Array = x
+        array[...] = array[np.random.permutation(len(array))]  # noqa: NPY002
+    else:
+        np.random.shuffle(x)  # noqa: NPY002
+
+
+class _CountsTracers(type):
+    def __instancecheck__(cls, x: object) -> bool:
+        if isinstance(x, Tracer):
+            return not is_scalar(x) and isinstance(peek(x), np.ndarray)
+        return isinstance(x, np.ndarray)
+
+    def __subclasscheck__(cls, kind: type) -> bool:
+        return issubclass(kind, np.ndarray)
+
+
+class ndarray(np.ndarray[Any, Any], metaclass=_CountsTracers):
+    """What `isinstance(x, np.ndarray)` tests against: a traced array counts as one."""
+
+    def __new__(cls, *args: Any, **kwargs: Any) -> Any:
+        if cls is ndarray:
+            return CONSTANTS.lift(np.ndarray(*args, **kwargs))
+        return super().__new__(cls, *args, **kwargs)
+
+
+def _in_order(order: str, a: Array, dtype: Any = None, *, like: Array = None) -> Array:
+    return creation.array(a, dtype, copy=None, order=order, ndmin=1, like=like)
+
+
+INSIDE_A_TRANSFORM = {"ndarray": ndarray}
+
+REPLACED: dict[str, Any] = {
+    **{f"numpy.{func.__name__}": new for func, new in creation.CREATORS.items()},
+    **{f"numpy.{new.__name__}": new for new in (isscalar, fromiter, asarray_chkfinite)},
+    "numpy.ascontiguousarray": functools.partial(_in_order, "C"),
+    "numpy.asfortranarray": functools.partial(_in_order, "F"),
+    "numpy.r_": Concatenator(np.r_),
+    "numpy.c_": Concatenator(np.c_),
+    "numpy.mgrid": Grid(np.mgrid),
+    "numpy.ogrid": Grid(np.ogrid),
+    "numpy.random.shuffle": shuffle,
+}
