@@ -5,6 +5,7 @@ A transform takes a tree apart, works on the leaves, and puts it together again.
 
 import copy
 import dataclasses
+import functools
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from typing import Any, NamedTuple, TypeAlias
@@ -26,8 +27,13 @@ class Structure(NamedTuple):
 LEAF = Structure(None)
 
 
+@functools.lru_cache(maxsize=1024)
+def _is_container_type(kind: type) -> bool:
+    return issubclass(kind, (tuple, list, dict)) or dataclasses.is_dataclass(kind)
+
+
 def is_container(node: object) -> bool:
-    return isinstance(node, (tuple, list, dict)) or hasattr(type(node), "__dataclass_fields__")
+    return _is_container_type(type(node))  # type: ignore[arg-type]
 
 
 def _entries(node: Tree) -> tuple[tuple[Hashable, ...], Iterable[Tree]]:
@@ -51,6 +57,8 @@ def _extra(node: Tree, keys: tuple[Hashable, ...]) -> object:
 
 
 def _build(kind: Any, keys: tuple[Any, ...], values: list[Tree], extra: Any) -> Tree:
+    if kind is tuple or kind is list:
+        return kind(values)
     if issubclass(kind, (tuple, list)):
         return kind._make(values) if hasattr(kind, "_fields") else kind(values)
     if issubclass(kind, dict):
@@ -76,6 +84,8 @@ def _flatten(node: Tree, found: list[Any], ancestors: tuple[int, ...]) -> Struct
         found.append(node)
         return LEAF
     ancestors = _descend(node, ancestors)
+    if type(node) in (tuple, list):  # the common case of the lines below
+        return Structure(type(node), (), tuple([_flatten(x, found, ancestors) for x in node]))
     keys, values = _entries(node)
     children = tuple([_flatten(value, found, ancestors) for value in values])
     return Structure(type(node), keys, children, _extra(node, keys))
@@ -83,6 +93,8 @@ def _flatten(node: Tree, found: list[Any], ancestors: tuple[int, ...]) -> Struct
 
 def flatten(tree: Tree) -> tuple[list[Any], Structure]:
     """Return the leaves in order, and the structure that holds them."""
+    if not is_container(tree):
+        return [tree], LEAF
     found: list[Any] = []
     return found, _flatten(tree, found, ())
 

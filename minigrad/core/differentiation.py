@@ -40,6 +40,7 @@ class Differentiation(Trace):
 
     differentiates = True
     mode: ClassVar[str]
+    hook: ClassVar[str]
 
     def __init__(self, wrap: Wrap, rules: Rules) -> None:
         super().__init__(wrap)
@@ -55,7 +56,7 @@ class Differentiation(Trace):
         for rule in self.rules[func]:
             if kwargs and not self._can_pass(kwargs, rule):
                 continue
-            if rule.kind in ("frule", "rrule"):
+            if rule.kind == self.hook:
                 result = self.apply(rule, args, kwargs)
             elif rule.kind != "non_differentiable":
                 result = rule.call(*args, **kwargs)
@@ -119,7 +120,7 @@ class Differentiation(Trace):
         return MissingRuleError(
             f"{cause}.",
             "Pass mg.stop_gradient(x) if you want a constant, or write the rule:\n"
-            f"    rules = mg.RuleSet()\n    @rules.{self.mode[0]}rule({name})\n"
+            f"    rules = mg.RuleSet()\n    @rules.{self.hook}({name})\n"
             + (
                 "    def rule(tangents, x):\n        return y, dy\n"
                 if self.mode == "forward"

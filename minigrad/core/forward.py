@@ -12,7 +12,7 @@ from minigrad.typing import Args, Array, Kwargs
 class ForwardTrace(Differentiation):
     """The link of a tracer is its tangent."""
 
-    mode = "forward"
+    mode, hook = "forward", "frule"
 
     def apply(self, rule: Rule, args: Args, kwargs: Kwargs) -> Array:
         primals, tangents, perturbed = [], [], False

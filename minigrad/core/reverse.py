@@ -7,6 +7,7 @@ of a value before the operation that made it. That takes no sort and no recursio
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
+from numpy import float64, ndarray
 
 from minigrad import tree
 from minigrad.core.differentiation import Differentiation
@@ -40,7 +41,7 @@ Entry: TypeAlias = tuple[Node | Nodes, Pullback, list[Node | Nodes | None], Rule
 class ReverseTrace(Differentiation):
     """The link of a tracer is its node."""
 
-    mode = "reverse"
+    mode, hook = "reverse", "rrule"
 
     def __init__(self, wrap: Wrap, rules: Rules) -> None:
         super().__init__(wrap, rules)
@@ -51,12 +52,15 @@ class ReverseTrace(Differentiation):
         return self.wrap(self, value, Node(value))
 
     def apply(self, rule: Rule, args: Args, kwargs: Kwargs) -> Array:
-        primals, parents = [], []
+        primals: list[Array] = []
+        parents: list[Node | Nodes | None] = []
         for arg in args:
-            if isinstance(arg, Tracer) and arg.trace is self:
-                primal, parent = arg.value, arg.link
-            elif type(arg) in IMMUTABLE:
+            if type(arg) in IMMUTABLE:
                 primal, parent = arg, None
+            elif isinstance(arg, Tracer) and arg.trace is self:
+                primal, parent = arg.value, arg.link
+            elif type(arg) is ndarray:
+                primal, parent = self.constants.keep(arg), None
             else:
                 primal, parent = self._split(arg)
             primals.append(primal)
@@ -69,7 +73,7 @@ class ReverseTrace(Differentiation):
             return None
 
         y, pullback = result
-        if type(y) is np.float64 or (type(y) is np.ndarray and y.dtype.kind == "f"):
+        if type(y) is float64 or (type(y) is ndarray and y.dtype.kind == "f"):
             node = Node(y)  # the common case of the lines below
             self.tape.append((node, pullback, parents, rule))
             return self.wrap(self, y, node)

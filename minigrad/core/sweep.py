@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-import numpy as np
+from numpy import float64, ndarray
 
 from minigrad import tree
 from minigrad.core.reverse import Entry, Node, Nodes
@@ -10,6 +10,8 @@ from minigrad.core.rule import Rule
 from minigrad.core.tangents import ZERO, AbstractZero, Increment, force
 from minigrad.core.values import as_value, broadcasts_to, cast, copied, sum_to_shape
 from minigrad.typing import Array
+
+_PLAIN = frozenset({ndarray, float64})
 
 
 class Sweep:
@@ -23,29 +25,35 @@ class Sweep:
     def run(self, backwards: Iterable[Entry]) -> None:
         totals = self.totals
         for output, pullback, parents, rule in backwards:
-            if isinstance(output, Node):
+            if type(output) is Node:
                 if output not in totals:
                     continue
                 dy = self.take(output) if rule.writes else totals.pop(output)
-            else:
-                if not any(node in totals for node in output.leaves):
-                    continue
-                take = self.take if rule.writes else totals.pop
-                found = [take(node) if node and node in totals else ZERO for node in output.leaves]
-                dy = tree.unflatten(output.structure, found)
+            elif (dy := self.gather(output, rule)) is None:  # type: ignore[arg-type]
+                continue
 
-            for parent, cotangent in zip(parents, pullback(dy), strict=True):
+            for parent, cotangent in zip(parents, pullback(dy)):  # noqa: B905 (checked already)
                 if parent is None:
                     continue
-                if (
-                    isinstance(parent, Node)
-                    and type(cotangent) in (np.ndarray, np.float64)
+                if not (
+                    type(cotangent) in _PLAIN
+                    and type(parent) is Node
                     and cotangent.shape == parent.shape
                     and cotangent.dtype is parent.dtype
                 ):
-                    self.add(parent, cotangent)  # the common case of `receive`
-                else:
                     self.receive(parent, cotangent, rule)
+                elif parent in totals:  # these two are the common cases of `receive`
+                    self.add(parent, cotangent)
+                else:
+                    totals[parent] = cotangent
+
+    def gather(self, outputs: Nodes, rule: Rule) -> tree.Tree:
+        """A cotangent for each output, `Zero()` for an unused one; `None` if all are unused."""
+        if not any(node in self.totals for node in outputs.leaves):
+            return None
+        take = self.take if rule.writes else self.totals.pop
+        found = [take(node) if node and node in self.totals else ZERO for node in outputs.leaves]
+        return tree.unflatten(outputs.structure, found)
 
     def take(self, node: Node) -> Array:
         """Remove a node's total, and return it as an array that nothing else holds."""
@@ -57,7 +65,7 @@ class Sweep:
         total = self.totals.get(node)
         if total is None:
             self.totals[node] = cotangent
-        elif type(total) is not np.ndarray or type(cotangent) is not np.ndarray:
+        elif type(total) is not ndarray or type(cotangent) is not ndarray:
             self.totals[node] = total + cotangent
             self.owned.discard(node)
         elif node in self.owned:

@@ -102,15 +102,17 @@ def bind(func: Function, args: Args, kwargs: Kwargs) -> Array:
 def innermost(values: Iterable[Any]) -> Trace | None:
     found = None
     for value in values:
+        if type(value) in _PLAIN:
+            continue
         if isinstance(value, Tracer):
             trace = value.trace
-        elif type(value) in _PLAIN or not tree.is_container(value):
+        elif not tree.is_container(value):
             continue
         elif (inside := innermost(tree.leaves(value))) is not None:
             trace = inside
         else:
             continue
-        if found is None or trace.level > found.level:
+        if found is None or (trace is not found and trace.level > found.level):
             found = trace
     return found
 

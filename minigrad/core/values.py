@@ -1,9 +1,11 @@
 """The little that the engine needs to know about arrays: shapes, dtypes and copies."""
 
+import math
 import weakref
 from typing import Any
 
 import numpy as np
+from numpy import ndarray
 
 from minigrad import tree
 from minigrad.core.tangents import DOES_NOT_EXIST, ZERO, AbstractZero
@@ -17,12 +19,14 @@ _SMALL = 256  # entries; below this, copying is cheaper than avoiding it
 
 def is_array(x: object) -> bool:
     """Whether `x` is a plain array, NumPy's or that of a library with NumPy's protocols."""
-    return hasattr(type(x), "__array_function__") and not isinstance(x, (Tracer, AbstractZero))
+    return type(x) is ndarray or (
+        hasattr(x, "__array_function__") and not isinstance(x, (Tracer, AbstractZero, type))
+    )
 
 
 def is_value(x: object) -> bool:
     """Whether `x` has a shape and a dtype that minigrad can work with."""
-    return isinstance(x, (Tracer, np.generic)) or is_array(x)
+    return type(x) is ndarray or isinstance(x, (np.generic, Tracer)) or is_array(x)
 
 
 def is_perturbable(x: Array) -> bool:
@@ -45,7 +49,7 @@ def zero_tangent(x: tree.Tree) -> tree.Tree:
 def zeros(shape: Shape, dtype: np.dtype[Any], beside: Array) -> Array:
     """Plain zeros, from the array library and on the device of `beside`."""
     model = peek(beside)
-    if type(model) is np.ndarray or not is_array(model):
+    if type(model) is ndarray or not is_array(model):
         return np.zeros(shape, dtype)
     return np.zeros_like(model, dtype, order="C", shape=shape)
 
@@ -58,12 +62,14 @@ def cast(x: Array, dtype: np.dtype[Any]) -> Array:
 
 
 def broadcasts_to(shape: Shape, target: Shape) -> bool:
+    if shape == target[len(target) - len(shape) :]:
+        return True
     pairs = zip(reversed(shape), reversed(target), strict=False)
     return len(shape) <= len(target) and all(size in (1, wanted) for size, wanted in pairs)
 
 
 def broadcast(x: Array, shape: Shape) -> Array:
-    if type(x) in (np.ndarray, np.float64, np.float32) and len(shape) == 1 and shape[0] < _SMALL:
+    if type(x) in (ndarray, np.float64, np.float32) and math.prod(shape) < 16 * _SMALL:
         spread = np.empty(shape, x.dtype)
         spread[...] = x
         return spread
@@ -73,7 +79,7 @@ def broadcast(x: Array, shape: Shape) -> Array:
 def sum_to_shape(g: Array, shape: Shape) -> Array:
     """The adjoint of broadcasting: sum over each axis that was added or stretched."""
     if added := len(g.shape) - len(shape):
-        g = g.sum(axis=tuple(range(added)))
+        g = g.sum(0 if added == 1 else tuple(range(added)))
     if g.shape == shape:
         return g
     stretched = tuple(axis for axis, size in enumerate(shape) if size != g.shape[axis])
@@ -88,7 +94,7 @@ def copied(x: Array) -> Array:
 def detached(x: Array) -> Array:
     """The same value, such that no later write into either one reaches the other."""
     x = freeze(x)
-    return x.copy(order="K") if is_array(x) else x
+    return x.copy("K") if is_array(x) else x
 
 
 def read_only(x: Array) -> Array:
@@ -108,7 +114,7 @@ class Constants:
         self._copies: dict[object, weakref.ref[np.ndarray[Any, Any]]] = {}
 
     def keep(self, x: Array) -> Array:
-        if type(x) is not np.ndarray or x.dtype.hasobject:
+        if type(x) is not ndarray or x.dtype.hasobject:
             return detached(x)
         if x.size < _SMALL:
             return x.copy("K")

@@ -5,19 +5,19 @@ from typing import Any
 
 import numpy as np
 
-from minigrad.core.tangents import DOES_NOT_EXIST, ZERO, AbstractZero
+from minigrad.core.tangents import DOES_NOT_EXIST, ZERO, AbstractZero, DoesNotExist, Zero
 from minigrad.core.tracing import bind
 from minigrad.core.values import zero_tangent
 from minigrad.errors import MissingRuleError, RuleError, name_of
 from minigrad.tree import leaves
 from minigrad.typing import Args, Array, Function, Pullback, Tangents
 
-_REAL = frozenset({float, int, bool, np.float64, np.float32})
+_REAL = frozenset({float, int, bool, np.float64, np.float32, Zero, DoesNotExist})
 
 
 def conj(x: Array) -> Array:
     """The complex conjugate, at no cost for a real value."""
-    if type(x) in _REAL or isinstance(x, AbstractZero):
+    if type(x) in _REAL:
         return x
     if type(x) is complex:
         return x.conjugate()
@@ -49,8 +49,11 @@ def scalar_rules(func: Function, partials: Sequence[Function | None]) -> tuple[F
     def rrule(wanted: Sequence[object], /, *args: Array, **kwargs: Any) -> tuple[Array, Pullback]:
         # Keeping the slopes, not the arguments, frees every array that they do not need.
         y = func(*args, **kwargs)
-        kept = slopes(wanted, y, args, kwargs)
-        return y, lambda dy: tuple([dy * conj(slope) for slope in kept])
+        if len(args) == len(partials) == 1 and wanted[0] and partials[0]:  # the common case
+            slope = conj(partials[0](y, *args, **kwargs))
+            return y, lambda dy: (dy * slope,)
+        kept = [conj(slope) for slope in slopes(wanted, y, args, kwargs)]
+        return y, lambda dy: tuple([dy * slope for slope in kept])
 
     return frule, rrule
 

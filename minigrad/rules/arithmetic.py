@@ -1,6 +1,7 @@
 """The operators. They are the hottest rules, so each keeps only what its pullback needs."""
 
 import numpy as np
+from numpy import float64
 
 from minigrad.core.tangents import ZERO, AbstractZero
 from minigrad.registry.derived import conj
@@ -48,7 +49,7 @@ def multiply_frule(tangents: Tangents, a: Array, b: Array) -> tuple[Array, Array
 @rules.rrule(np.multiply, selective=True)
 def multiply_rrule(wanted: Wanted, a: Array, b: Array) -> tuple[Array, Pullback]:
     y = a * b
-    if y.dtype.kind == "c":
+    if type(y) is not float64 and y.dtype.kind == "c":
         a, b = conj(a), conj(b)
     if not wanted[1]:
         return y, lambda dy: (dy * b, ZERO)

@@ -84,7 +84,9 @@ def hook(fn: Callable[[Any], Any], x: T) -> T:
     if not callable(fn):
         raise InputError("hook takes the function first.", "Write mg.hook(fn, x).")
     x = tree.map_leaves(packed, x)
-    return hooked(x, fn=fn) if any(map(is_differentiated, tree.leaves(x))) else x
+    if any(map(is_differentiated, tree.leaves(x))):
+        x = hooked(x, fn=fn)
+    return x
 
 
 def showgrad(x: T, label: str | None = None) -> T:

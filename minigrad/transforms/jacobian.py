@@ -255,7 +255,7 @@ def hessian(f: Function, argnums: Argnums = 0) -> Function:
 
 
 class Hvp(Wrapper):
-    def __call__(self, /, x: Any, v: Any, *args: Any, **kwargs: Any) -> Any:  # type: ignore[override]
+    def __call__(self, /, x: Any, v: Any, *args: Any, **kwargs: Any) -> Any:
         def f(x: Any) -> Any:
             return self.function(x, *args, **kwargs)
 
