@@ -2,6 +2,9 @@ import numpy as np
 
 from table import case, complex_, real
 
+EXTREMES = (np.max, np.min, np.amax, np.amin, np.nanmax, np.nanmin)
+MASK = np.array([[True, False, True], [True, True, False]])
+
 CASES = [
     *(
         case(func, real(2, 3, 4), **options)
@@ -9,5 +12,12 @@ CASES = [
         for options in ({}, {"axis": 1}, {"axis": (0, -1)}, {"axis": -1, "keepdims": True})
     ),
     *(case(func, 0.3) for func in (np.sum, np.mean, np.max, np.min)),
-    *(case(func, complex_(2, 3), axis=0) for func in (np.sum, np.mean)),
+    *(case(func, complex_(2, 3), axis=0) for func in (np.sum, np.mean, np.max)),
+    *(
+        case(f, real(2, 3), 0.1, MASK, via=lambda x, i, m, f=f: f(x, axis=1, initial=i, where=m))
+        for f in (np.sum, *EXTREMES)
+    ),
+    case(np.sum, real(2, 3), dtype=complex),
+    case(np.mean, real(2, 3), MASK, via=lambda x, m: np.mean(x, 0, where=m, keepdims=True)),
+    case(np.ptp, real(2, 3), axis=-1),
 ]
