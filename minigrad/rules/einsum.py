@@ -147,6 +147,8 @@ def summed_to(x: Array, term: str, needed: str) -> tuple[Array, str]:
 def contraction_order(subscripts: str, shapes: tuple[Shape, ...], optimize: Any) -> list[Shape]:
     """Which operands to contract at each step; their result goes to the end of the list."""
     stand_ins = [np.broadcast_to(0.0, shape) for shape in shapes]
+    if isinstance(optimize, tuple) and optimize[0] == "einsum_path":
+        optimize = list(optimize)
     return list(np.einsum_path(subscripts, *stand_ins, optimize=optimize)[0][1:])
 
 
@@ -167,7 +169,9 @@ def einsum(
     steps = [tuple(range(len(pending)))]
     if len(pending) > 2 or optimize not in (False, True):
         # The pullbacks need pairs, so an order is chosen even if none was asked for.
-        strategy = tuple(optimize) if isinstance(optimize, list) else optimize or "greedy"
+        strategy = optimize or "greedy"
+        if isinstance(optimize, (list, tuple)):  # the cache needs tuples
+            strategy = tuple(tuple(s) if isinstance(s, list) else s for s in optimize)
         explicit = f"{','.join(term for _, term in pending)}->{result}"
         steps = contraction_order(explicit, tuple(x.shape for x, _ in pending), strategy)
     for step in steps:

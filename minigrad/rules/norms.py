@@ -11,6 +11,7 @@ from minigrad.registry.derived import conj
 from minigrad.registry.primitive import Builtin
 from minigrad.registry.ruleset import RuleSet
 from minigrad.rules.common import Axis, Batched, axes_of, is_complex
+from minigrad.rules.degeneracy import negligible
 from minigrad.rules.matrices import as_float, require_matrices
 from minigrad.typing import Array, Pullback, Tangents
 
@@ -37,7 +38,7 @@ def norm_slope(x: Array, p: float, axes: Axes) -> Array:
     """sign(x) (|x| / norm)^(p - 1). Scaling `x` leaves it alone, so scale to avoid overflow."""
     if x.size == 0:
         return x
-    sizes = np.abs(without_derivatives(x) if isinstance(x, Tracer) else x)
+    sizes = np.abs(without_derivatives(x))
     scale = (sizes.max if p > 0 else sizes.min)(axis=axes, keepdims=True)
     vanishes = scale == 0  # the norm is 0; compute with ones there, and discard the result
     unit = np.where(vanishes, 1, x / (scale + vanishes))
@@ -103,7 +104,8 @@ def of_matrices(x: Array, order: Any, axes: Axes) -> Array:
     else:
         sizes = np.abs(x).sum(axis=-2 if order in (1, -1) else -1)
     if order == "nuc":
-        return sizes.sum(axis=-1)
+        # A value that is 0 but for rounding has arbitrary vectors, so it gets slope 0 too.
+        return np.where(negligible(sizes), without_derivatives(sizes), sizes).sum(axis=-1)
     return largest(sizes, (-1,)) if order > 0 else sizes.min(axis=-1)
 
 

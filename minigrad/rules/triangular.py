@@ -2,14 +2,23 @@
 
 import numpy as np
 
+from minigrad.core.differentiation import without_derivatives
+from minigrad.core.tangents import ZERO
+from minigrad.core.values import zeros
 from minigrad.registry.ruleset import RuleSet
+from minigrad.rules.degeneracy import kink, rounding
 from minigrad.rules.matrices import (
     adjoint,
     batch_as_stack,
+    diagonal,
     from_lower,
+    identity,
+    is_zero,
+    like,
     lower_half,
     onto_lower,
     require_matrices,
+    transposed,
 )
 from minigrad.typing import Array, Pullback, Tangents
 
@@ -45,4 +54,102 @@ def cholesky(a: Array, *, upper: bool | None = None) -> Array:
     return adjoint(np.linalg.cholesky(adjoint(a))) if upper else np.linalg.cholesky(a)
 
 
+def leading_inverse(r: Array) -> Array:
+    """The inverse of the square part of R; NaN if that is singular, since Q is then arbitrary."""
+    square = r[..., : r.shape[-2]]
+    dependent = np.abs(diagonal(square)) <= rounding(r) * np.sum(np.abs(square), axis=-2)
+    singular = np.any(dependent, axis=-1)[..., None, None]
+    return np.where(singular, np.nan, np.linalg.inv(np.where(singular, identity(square), square)))
+
+
+@rules.frule(np.linalg.qr)
+def qr_frule(tangents: Tangents, a: Array) -> tuple[Array, Array]:
+    # Qᴴ dA R⁻¹ = Ω + dR R⁻¹, where Ω = Qᴴ dQ is skew and the rest is upper triangular.
+    (da,) = tangents
+    q, r = y = np.linalg.qr(a)
+    moved = da[..., : q.shape[-1]] @ leading_inverse(r)
+    inside = adjoint(q) @ moved
+    half = lower_half(inside)
+    turn = half - adjoint(half)
+    return y, like(y, moved + q @ (turn - inside), np.triu(adjoint(q) @ da - turn @ r))
+
+
+@rules.rrule(np.linalg.qr)
+def qr_rrule(a: Array) -> tuple[Array, Pullback]:
+    q, r = y = np.linalg.qr(a)
+
+    def qr_pullback(dy: Array) -> Tangents:
+        dq, dr = dy[0], ZERO if is_zero(dy[1]) else np.triu(dy[1])
+        inside = adjoint(q) @ dq
+        turn = inside - dr @ adjoint(r)
+        da = (dq + q @ (lower_half(turn - adjoint(turn)) - inside)) @ adjoint(leading_inverse(r))
+        if extra := r.shape[-1] - r.shape[-2]:
+            da = np.concatenate([da, zeros((*da.shape[:-1], extra), da.dtype, da)], axis=-1)
+        return (da + q @ dr,)
+
+    return y, qr_pullback
+
+
+def moving_as(value: Array, formula: Array) -> Array:
+    """NumPy's own `value`, with the derivative of a formula that equals it."""
+    return value + (formula - without_derivatives(formula))
+
+
+def completed(q: Array) -> Array:
+    """The other columns of LAPACK's Q. It is a product of k reflections, so Q - I has rank k."""
+    size = q.shape[-1]
+    eye = identity(transposed(q))
+    shift = q - eye[:, :size]
+    top = adjoint(shift[..., :size, :])
+    # Its determinant has size 1 or more, unless LAPACK skipped a reflection, where Q jumps.
+    skipped = (np.linalg.slogdet(without_derivatives(top))[1] < -1)[..., None, None]
+    weights = np.linalg.solve(np.where(skipped, identity(q), top), adjoint(q[..., size:, :]))
+    return kink(eye[:, size:] + shift @ weights, skipped)
+
+
+def reflections(q: Array) -> tuple[Array, Array]:
+    """LAPACK's reflection vectors and their scales, from an LU factorisation of I - Q."""
+    rest = identity(transposed(q))[:, : q.shape[-1]] - q
+    vectors, scales = [], []
+    for j in range(q.shape[-1]):
+        scale = rest[..., j : j + 1, j : j + 1]
+        skipped = np.abs(scale) < 0.5
+        vectors.append(
+            kink(
+                rest[..., j : j + 1] / np.where(skipped, 1, scale), skipped & (j + 1 < q.shape[-2])
+            )
+        )
+        scales.append(scale[..., 0])
+        rest = rest - vectors[-1] * rest[..., j : j + 1, :]
+    return np.tril(np.concatenate(vectors, axis=-1), -1), np.concatenate(scales, axis=-1)
+
+
+def padded(x: Array, shape: tuple[int, ...]) -> Array:
+    """`x` in the top left corner of zeros."""
+    whole = np.zeros_like(x, shape=shape)
+    whole[..., : x.shape[-2], : x.shape[-1]] = x
+    return whole
+
+
+@rules.decompose(np.linalg.qr)
+def qr(a: Array, mode: str | None = None) -> Array:
+    if mode not in ("reduced", "r", "complete", "raw"):
+        return None
+    q, r = y = np.linalg.qr(a)
+    if mode == "r":
+        return r
+    if mode == "reduced" or (mode == "complete" and a.shape[-2] <= a.shape[-1]):
+        return y
+    first, second = np.linalg.qr(without_derivatives(a), mode)
+    if a.size == 0:
+        return first, second
+    if mode == "complete":
+        extra = moving_as(first[..., q.shape[-1] :], completed(q))
+        return like(y, np.concatenate([q, extra], axis=-1), padded(r, a.shape))
+    vectors, scales = reflections(q)
+    packed = transposed(padded(vectors, a.shape) + padded(r, a.shape))
+    return moving_as(first, packed), moving_as(second, scales)
+
+
 batch_as_stack(rules, np.linalg.cholesky)
+batch_as_stack(rules, np.linalg.qr)
