@@ -26,7 +26,7 @@ def slogdet_frule(tangents: Tangents, a: Array) -> tuple[Array, Array]:
     # d log det A = tr(A⁻¹ dA). Its real part moves the size, and its imaginary part the sign.
     y = np.linalg.slogdet(a)
     change = np.sum(transposed(np.linalg.inv(a)) * tangents[0], axis=(-2, -1))
-    dsign = 1j * np.imag(change) * y[0] if is_complex(a) else ZERO
+    dsign = np.imag(change) * 1j * y[0] if is_complex(a) else ZERO
     return y, like(y, dsign, np.real(change))
 
 
@@ -37,7 +37,7 @@ def slogdet_rrule(a: Array) -> tuple[Array, Pullback]:
     def slogdet_pullback(dy: Array) -> Tangents:
         dsign, weight = dy
         if is_complex(a) and not is_zero(dsign):
-            weight = weight + 1j * np.imag(dsign * conj(y[0]))
+            weight = weight + np.imag(dsign * conj(y[0])) * 1j
         if is_zero(weight):
             return (ZERO,)
         return (weight[..., None, None] * conj(transposed(np.linalg.inv(a))),)

@@ -1,10 +1,13 @@
 """The factorisations with a triangular factor: Cholesky and QR."""
 
+from typing import Any
+
 import numpy as np
 
 from minigrad.core.differentiation import without_derivatives
 from minigrad.core.tangents import ZERO
 from minigrad.core.values import zeros
+from minigrad.registry.primitive import Builtin
 from minigrad.registry.ruleset import RuleSet
 from minigrad.rules.degeneracy import kink, rounding
 from minigrad.rules.matrices import (
@@ -131,6 +134,15 @@ def padded(x: Array, shape: tuple[int, ...]) -> Array:
     return whole
 
 
+@Builtin
+def constant_qr(a: Array, mode: Any) -> tuple[Array, ...]:
+    return tuple(np.linalg.qr(a, mode))
+
+
+rules.non_differentiable(constant_qr)
+rules.batch(constant_qr)(lambda batched, a, mode: constant_qr(a, mode))
+
+
 @rules.decompose(np.linalg.qr)
 def qr(a: Array, mode: str | None = None) -> Array:
     if mode not in ("reduced", "r", "complete", "raw"):
@@ -140,9 +152,9 @@ def qr(a: Array, mode: str | None = None) -> Array:
         return r
     if mode == "reduced" or (mode == "complete" and a.shape[-2] <= a.shape[-1]):
         return y
-    first, second = np.linalg.qr(without_derivatives(a), mode)
+    first, second = constant_qr(a, mode)
     if a.size == 0:
-        return first, second
+        return like(y, first, second) if mode == "complete" else (first, second)
     if mode == "complete":
         extra = moving_as(first[..., q.shape[-1] :], completed(q))
         return like(y, np.concatenate([q, extra], axis=-1), padded(r, a.shape))

@@ -3,6 +3,7 @@ from numpy import linalg
 
 from minigrad.rules.degeneracy import kink
 from minigrad.rules.least_squares import if_full_rank, pseudo_inverse
+from minigrad.rules.triangular import constant_qr
 from table import case, complex_, real
 from table.linalg import each
 
@@ -28,7 +29,7 @@ CASES = [
     *each(linalg.pinv, *SHAPES),
     *each(linalg.pinv, (3, 3), hermitian=True, rtol=None),
     case(linalg.pinv, complex_(4, 3) @ SPREAD, rcond=0.1),
-    case(linalg.pinv, SPREAD @ real(2, 3, 4), np.array([0.1, 1e-4])),
+    case(linalg.pinv, SPREAD @ real(2, 3, 4), rcond=[0.1, 1e-4]),
     case(pseudo_inverse, real(3, 2), via=lambda a: pseudo_inverse(a, 1e-15)),
     *(
         case(linalg.lstsq, make(*a), make(*b, seed=1))
@@ -37,5 +38,6 @@ CASES = [
     ),
     case(linalg.lstsq, real(4, 3) @ SPREAD, real(4), rcond=0.1),
     case(if_full_rank, real(2), via=lambda x: if_full_rank(x, np.True_)),
+    case(constant_qr, real(3, 2), via=lambda a: constant_qr(a, "raw")),
     case(kink, real(2), np.zeros(2, bool)),
 ]
