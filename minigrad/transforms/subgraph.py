@@ -1,0 +1,89 @@
+"""A function as one operation: `subgraph` and `checkpoint`.
+
+With the default pullback the function runs a second time (recompute.py). With a pullback of the
+user's it is a primitive, whose rules are in rules/subgraphs.py.
+"""
+
+from collections.abc import Callable, Sequence
+from typing import Any, ParamSpec, TypeAlias, TypeVar
+
+from minigrad.core.differentiation import is_paused
+from minigrad.core.reverse import ReverseTrace
+from minigrad.core.tracing import running
+from minigrad.errors import InputError
+from minigrad.registry.primitive import Primitive
+from minigrad.registry.signatures import Spelling
+from minigrad.transforms.boundary import describe
+from minigrad.transforms.recompute import call_as_one_entry
+from minigrad.typing import Array, Function
+from minigrad.wrapper import Wrapper
+
+P = ParamSpec("P")
+R = TypeVar("R")
+
+SubgraphPullback: TypeAlias = Callable[..., Sequence[Array]]
+
+
+class Checkpoint(Wrapper):
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        taping = [trace for trace in running.get() if isinstance(trace, ReverseTrace)]
+        if not taping or is_paused(taping[-1]):
+            return self.function(*args, **kwargs)
+        return call_as_one_entry(taping[-1], self.function, args, kwargs)
+
+
+class _AllByPosition(Spelling):
+    """An argument is an input even if it has a default, or is passed by name."""
+
+    def __init__(self, func: Function) -> None:
+        super().__init__(func)
+        self._positional = len(self.names)
+
+
+class Subgraph(Primitive):
+    """A primitive that carries its own pullback."""
+
+    def __init__(self, f: Function, pullback: SubgraphPullback) -> None:
+        super().__init__(f)
+        if not callable(pullback):
+            raise InputError(
+                f"the pullback of a subgraph must be a function, not {describe(pullback)}.",
+                "Pass pullback(inputs, outputs, output_grads), or nothing for the default.",
+            )
+        self._options = (pullback,)
+        self.pullback = pullback
+        self.spelling = _AllByPosition(f)
+
+
+def subgraph(f: Callable[P, R], pullback: SubgraphPullback | None = None) -> Callable[P, R]:
+    """`f` as one operation on the tape.
+
+    The default pullback runs `f` again: see `checkpoint`. Your own is called as
+    `pullback(inputs, outputs, output_grads)`, with three tuples, and returns a tuple with one
+    cotangent for each input. `output_grads` has one entry for each output, `Zero()` for an unused
+    one. Keyword-only options of `f` are passed on if the pullback names them.
+
+    Forward mode transposes your pullback, so it must be linear in `output_grads`. It accounts for
+    the inputs alone, so `f` may not also close over a value that the same transform traces.
+
+    >>> def pullback(inputs, outputs, output_grads):
+    ...     (x, y), (d_square, d_cube) = inputs, output_grads
+    ...     return 2 * x * d_square, 3 * y**2 * d_cube
+    >>> powers = mg.subgraph(lambda x, y: (x**2, y**3), pullback)
+    >>> mg.grad(lambda x, y: powers(x, y)[0], (0, 1), disconnected="symbolic")(2.0, 2.0)
+    (np.float64(4.0), Zero())
+    """
+    return Checkpoint(f) if pullback is None else Subgraph(f, pullback)
+
+
+def checkpoint(f: Callable[P, R]) -> Callable[P, R]:
+    """`f`, but reverse mode keeps none of its intermediate values: it runs `f` again instead.
+
+    Values that `f` closes over are differentiated too. If the second run differs from the first,
+    as it does when `f` draws random numbers, the pullback raises.
+
+    >>> block = mg.checkpoint(lambda x: np.sin(np.sin(x)))
+    >>> print(mg.grad(lambda x: block(block(x)))(0.0))
+    1.0
+    """
+    return Checkpoint(f)
