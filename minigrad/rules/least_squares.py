@@ -55,8 +55,8 @@ def truncated_change(a: Array, da: Array, cutoff: Array) -> Array:
     left, right = adjoint(u) @ da, da @ adjoint(vh)
     coupling = left @ adjoint(vh)
     inside = over_gaps * (coupling + adjoint(coupling)) + over_sums * (coupling - adjoint(coupling))
-    columns = u @ inside / 2 + (right - u @ coupling) * row
-    return columns @ vh + u @ (column * (left - coupling @ vh))
+    columns = u @ inside / 2 + (right - u @ coupling) * row**2
+    return columns @ vh + u @ (column**2 * (left - coupling @ vh))
 
 
 @rules.frule(pseudo_inverse)
