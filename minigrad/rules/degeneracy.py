@@ -87,7 +87,7 @@ def used(dv: Array) -> Array:
 
 
 def tells_apart(columns: Array, dw: Array) -> Array:
-    """For each pair: is either vector among the `columns` used, or do the values count unequally?"""
+    """For each pair: is either vector among `columns`, or do the values count unequally?"""
     pairs = columns[..., None, :] | columns[..., :, None]
     if is_zero(dw):
         return pairs

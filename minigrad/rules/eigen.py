@@ -4,6 +4,8 @@ In the basis of the eigenvectors, a perturbation is M = V⁻¹ dA V. Its diagona
 and M[i, j] / (w[j] - w[i]) mixes vector i into vector j. See degeneracy.py for equal values.
 """
 
+from typing import Literal
+
 import numpy as np
 
 from minigrad.core.tangents import ZERO
@@ -35,43 +37,46 @@ from minigrad.rules.matrices import (
     onto_lower,
     transposed,
 )
-from minigrad.typing import Array, Pullback, Tangents
+from minigrad.typing import Array, Function, Pullback, Tangents
 
 rules = RuleSet(pure=True)
+
+Triangle = Literal["L", "U", "l", "u"]
 
 
 def values_tangent(coupling: Array, w: Array) -> Array:
     return kink(shared(diagonal(coupling), w), np.any(ties(w), axis=-1))
 
 
-def cotangent(w: Array, v: Array, left: Array, dw: Array, dv: Array) -> Array:
-    """The pullback before any normalisation of the vectors. `left` is V⁻ᴴ."""
+def cotangent(w: Array, v: Array, left: Array, dy: Tangents, normalise: Function) -> Array:
+    """The pullback. `left` is V⁻ᴴ, and `normalise` pulls back through LAPACK's choice of scale."""
+    dw, dv = dy
     if is_zero(dv):
         return weighted_sum(left, shared(dw, w), v, np.any(ties(w), axis=-1))
-    coupling = over_gaps(adjoint(v) @ dv, conj(w), tells_apart(used(dv), dw))
+    coupling = over_gaps(adjoint(v) @ normalise(dv), conj(w), tells_apart(used(dv), dw))
     if not is_zero(dw):
         coupling = coupling + diagonal_matrix(shared(dw, w))
     return left @ coupling @ adjoint(v)
 
 
-def is_upper(uplo: str) -> bool:
+def is_upper(uplo: Triangle) -> bool:
     return uplo.upper() == "U"
 
 
-def as_read(da: Array, uplo: str) -> Array:
+def as_read(da: Array, uplo: Triangle) -> Array:
     return from_lower(adjoint(da) if is_upper(uplo) else da)
 
 
-def onto_triangle(da: Array, uplo: str) -> Array:
+def onto_triangle(da: Array, uplo: Triangle) -> Array:
     return adjoint(onto_lower(da)) if is_upper(uplo) else onto_lower(da)
 
 
-def hermitian_phase(v: Array, uplo: str) -> Phase:
+def hermitian_phase(v: Array, uplo: Triangle) -> Phase:
     return Phase(v, first_row(v)[::-1] if is_upper(uplo) else first_row(v))
 
 
 @rules.frule(np.linalg.eigh)
-def eigh_frule(tangents: Tangents, a: Array, UPLO: str = "L") -> tuple[Array, Array]:
+def eigh_frule(tangents: Tangents, a: Array, UPLO: Triangle = "L") -> tuple[Array, Array]:
     w, v = y = np.linalg.eigh(a, UPLO)
     coupling = adjoint(v) @ as_read(tangents[0], UPLO) @ v
     dv = v @ over_gaps(coupling, w, splits(coupling))
@@ -81,26 +86,23 @@ def eigh_frule(tangents: Tangents, a: Array, UPLO: str = "L") -> tuple[Array, Ar
 
 
 @rules.rrule(np.linalg.eigh)
-def eigh_rrule(a: Array, UPLO: str = "L") -> tuple[Array, Pullback]:
+def eigh_rrule(a: Array, UPLO: Triangle = "L") -> tuple[Array, Pullback]:
     w, v = y = np.linalg.eigh(a, UPLO)
 
-    def eigh_pullback(dy: Array) -> Tangents:
-        dw, dv = dy
-        if is_complex(v) and not is_zero(dv):
-            dv = dv + hermitian_phase(v, UPLO).cotangent((v, dv))
-        return (onto_triangle(cotangent(w, v, v, dw, dv), UPLO),)
+    def normalise(dv: Array) -> Array:
+        return dv + hermitian_phase(v, UPLO).cotangent((v, dv)) if is_complex(v) else dv
 
-    return y, eigh_pullback
+    return y, lambda dy: (onto_triangle(cotangent(w, v, v, dy, normalise), UPLO),)
 
 
 @rules.frule(np.linalg.eigvalsh)
-def eigvalsh_frule(tangents: Tangents, a: Array, UPLO: str = "L") -> tuple[Array, Array]:
+def eigvalsh_frule(tangents: Tangents, a: Array, UPLO: Triangle = "L") -> tuple[Array, Array]:
     w, v = np.linalg.eigh(a, UPLO)
     return w, values_tangent(adjoint(v) @ as_read(tangents[0], UPLO) @ v, w)
 
 
 @rules.rrule(np.linalg.eigvalsh)
-def eigvalsh_rrule(a: Array, UPLO: str = "L") -> tuple[Array, Pullback]:
+def eigvalsh_rrule(a: Array, UPLO: Triangle = "L") -> tuple[Array, Pullback]:
     (w, _), pullback = eigh_rrule(a, UPLO)
     return w, lambda dw: pullback((dw, ZERO))
 
@@ -143,13 +145,15 @@ def eig_frule(tangents: Tangents, a: Array) -> tuple[Array, Array]:
 def eig_rrule(a: Array) -> tuple[Array, Pullback]:
     w, v = y = np.linalg.eig(a)
 
+    def normalise(dv: Array) -> Array:
+        if is_complex(v) and v.size:
+            dv = dv + general_phase(v).cotangent((v, dv))
+        return at_unit_length(dv, v)
+
     def eig_pullback(dy: Array) -> Tangents:
-        dw, dv = dy
-        if not is_zero(dv):
-            if is_complex(v) and v.size:
-                dv = dv + general_phase(v).cotangent((v, dv))
-            dv = at_unit_length(dv, v)
-        return (cotangent(w, v, adjoint(inverse_of_vectors(w, v)), dw, dv),)
+        left = adjoint(inverse_of_vectors(w, v))
+        # A defective matrix gives NaN even for a cotangent of zeros: the slope may be infinite.
+        return (np.where(np.isnan(left), np.nan, cotangent(w, v, left, dy, normalise)),)
 
     return y, eig_pullback
 

@@ -72,22 +72,23 @@ def restore_axes(y: Array, x: Array, axes: Axes) -> Array:
     return y.reshape([1 if axis in axes else size for axis, size in enumerate(x.shape)])
 
 
-def largest(sizes: Array, axes: Axes) -> Array:
-    """The greatest of some sizes; 0 if there are none."""
+def greatest(sizes: Array, axes: Axes) -> Array:
+    """The maximum of some sizes; 0 if there are none."""
     return sizes.max(axis=axes) if all(sizes.shape[a] for a in axes) else sizes.sum(axis=axes)
 
 
 def of_vectors(x: Array, order: Any, axes: Axes) -> Array:
     if isinstance(order, str):
         raise ValueError(f"Invalid norm order '{order}' for vectors")
-    if isinstance(order, Tracer):
-        return p_norm.function(x, order, axes) if order not in (0, np.inf, -np.inf) else None
     if order == np.inf:
-        return largest(np.abs(x), axes)
+        return greatest(np.abs(x), axes)
     if order == -np.inf:
         return np.abs(x).min(axis=axes)
     if order == 0:
         return (x != 0).astype(np.real(x).dtype).sum(axis=axes)
+    if isinstance(order, Tracer):  # it may have a derivative of its own
+        power: Array = order
+        return np.sum(np.abs(x) ** power, axis=axes) ** (1 / power)
     if order == 1:
         return np.abs(x).sum(axis=axes)
     return p_norm(x, 2 if order is None else float(order), axes)
@@ -106,7 +107,7 @@ def of_matrices(x: Array, order: Any, axes: Axes) -> Array:
     if order == "nuc":
         # A value that is 0 but for rounding has arbitrary vectors, so it gets slope 0 too.
         return np.where(negligible(sizes), without_derivatives(sizes), sizes).sum(axis=-1)
-    return largest(sizes, (-1,)) if order > 0 else sizes.min(axis=-1)
+    return greatest(sizes, (-1,)) if order > 0 else sizes.min(axis=-1)
 
 
 @rules.decompose(np.linalg.norm)
@@ -115,14 +116,14 @@ def norm(x: Array, ord: Any = None, axis: Axis = None, keepdims: bool = False) -
     if len(axes) not in (1, 2) and not (axis is None and ord is None):
         raise ValueError("Improper number of dimensions to norm.")
     y = (of_matrices if len(axes) == 2 else of_vectors)(as_float(x), ord, axes)
-    return restore_axes(y, x, axes) if keepdims and y is not None else y
+    return restore_axes(y, x, axes) if keepdims else y
 
 
 @rules.decompose(np.linalg.vector_norm)
 def vector_norm(x: Array, *, axis: Axis = None, keepdims: bool = False, ord: Any = 2) -> Array:
     axes = axes_of(axis, x.ndim)
     y = of_vectors(as_float(x), ord, axes)
-    return restore_axes(y, x, axes) if keepdims and y is not None else y
+    return restore_axes(y, x, axes) if keepdims else y
 
 
 @rules.decompose(np.linalg.matrix_norm)

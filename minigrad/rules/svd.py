@@ -5,6 +5,8 @@ part, over s[j] - s[i], turns U and V together, and the rest, over s[j] + s[i], 
 each other. A wide matrix is the adjoint of a tall one. See degeneracy.py for equal values.
 """
 
+from typing import Any
+
 import numpy as np
 
 from minigrad.core.tangents import ZERO
@@ -169,7 +171,8 @@ def hermitian_svd(
     a: Array, full_matrices: bool = True, compute_uv: bool = True, hermitian: bool | None = None
 ) -> Array:
     if not hermitian:
-        return None if hermitian is None else np.linalg.svd(a, full_matrices, compute_uv)
+        options: dict[str, Any] = {"full_matrices": full_matrices, "compute_uv": compute_uv}
+        return None if hermitian is None else np.linalg.svd(a, **options)
     if not compute_uv:
         return np.sort(np.abs(np.linalg.eigvalsh(a)))[..., ::-1]
     w, u = np.linalg.eigh(a)
