@@ -35,6 +35,8 @@ from minigrad.transforms.hooks import hook, showgrad
 from minigrad.transforms.jacobian import hessian, hvp, jacobian
 from minigrad.transforms.nans import debug_nans, strong_zeros
 from minigrad.transforms.reverse import grad, value_and_grad, vjp
+from minigrad.transforms.subgraph import checkpoint, subgraph
+from minigrad.transforms.tags import tag
 from minigrad.transforms.vmap import vmap
 
 __version__ = "0.1.0"
@@ -61,6 +63,7 @@ __all__ = [
     "TracedWriteError",
     "Zero",
     "check_grads",
+    "checkpoint",
     "debug_nans",
     "frule",
     "grad",
@@ -80,6 +83,8 @@ __all__ = [
     "showgrad",
     "stop_gradient",
     "strong_zeros",
+    "subgraph",
+    "tag",
     "unbroadcast",
     "unregister",
     "using",

@@ -75,7 +75,7 @@ class TestNesting:
         assert_allclose(second(np.array([2.0, 3.0])), [12.0, 18.0])
 
 
-@pytest.mark.parametrize("modes", itertools.product(MODES, repeat=4))
+@pytest.mark.parametrize("modes", list(itertools.product(MODES, repeat=4)))
 def test_fourth_derivative(modes):
     f = functools.reduce(lambda f, mode: mode(f), modes, lambda x: np.exp(2 * x))
     assert_allclose(f(0.3), 16 * np.exp(0.6))
@@ -116,7 +116,12 @@ def test_tangent_dicts_match_by_key():
 
 @pytest.mark.parametrize(
     ("x", "kind"),
-    [(2.0, np.float64), (np.float32(2), np.float32), (np.float16(2), np.float16), (np.array(2.0), np.ndarray)],
+    [
+        (2.0, np.float64),
+        (np.float32(2), np.float32),
+        (np.float16(2), np.float16),
+        (np.array(2.0), np.ndarray),
+    ],
 )
 def test_scalars_keep_their_type(x, kind):
     for transform in (mg.grad, mg.jacobian, lambda f: mg.jit(mg.grad(f))):

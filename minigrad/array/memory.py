@@ -40,7 +40,7 @@ class Buffer:
     part = None
 
     def __init__(self, x: Tracer) -> None:
-        trace = x.trace
+        trace = x.owner
         self.current = trace.wrap(trace, x.value, x.link)
         self.shape, self.dtype = x.shape, x.dtype
         # A value from a differentiation that began after this level must not be written here.

@@ -101,7 +101,7 @@ def explained(error: Exception, made_objects: bool) -> Exception:
 def is_differentiated(x: object) -> bool:
     """Whether a differentiation that is on traces `x`."""
     while isinstance(x, Tracer):
-        if x.trace.differentiates and not is_paused(x.trace):
+        if x.owner.differentiates and not is_paused(x.owner):
             return True
         x = x.value
     return False
@@ -112,5 +112,5 @@ def is_worth_unpacking(x: Any) -> bool:
 
     Plain numbers cost `jit` a guard, and `vmap` cannot give them at all.
     """
-    is_variable = x.trace.level > 0 and not x.trace.differentiates
+    is_variable = x.owner.level > 0 and not x.owner.differentiates
     return is_variable and x.dtype.kind == "f" and x.size <= MOST_ENTRIES and not _unfit_caller()

@@ -134,7 +134,7 @@ class Aliased(TracedArray):
 
     __slots__ = ()
 
-    trace = property(lambda self: self.memory.look().trace)
+    owner = property(lambda self: self.memory.look().owner)
     link = property(lambda self: self.memory.look().link)
     value = property(lambda self: self.memory.read().value)
     shape = property(lambda self: self.memory.shape)

@@ -8,7 +8,17 @@ from typing import Any, ClassVar
 
 from minigrad import tree
 from minigrad.core.rule import Rule, Rules
-from minigrad.core.tracing import Trace, Tracer, Wrap, bind, convert, innermost, next_level, strip
+from minigrad.core.tracing import (
+    Trace,
+    Tracer,
+    Wrap,
+    bind,
+    convert,
+    freeze,
+    innermost,
+    next_level,
+    strip,
+)
 from minigrad.core.values import as_value, detached, read_only
 from minigrad.errors import MissingRuleError, TracedConversionError, name_of
 from minigrad.typing import Args, Array, Function, Kwargs
@@ -78,12 +88,12 @@ class Differentiation(Trace):
 
     def result_of(self, rule: Rule, y: Array) -> Array:
         """Check one result of a rule. Rules work beneath this trace, so it cannot be ours."""
-        if isinstance(y, Tracer) and y.trace.level >= self.level:
+        if isinstance(y, Tracer) and y.owner.level >= self.level:
             raise rule.error(
                 "closes over a value that the same transform is tracing",
                 "Pass that value as an argument of the mg.primitive, and give its derivative.",
             )
-        return as_value(y)
+        return as_value(freeze(y))
 
     def strip(self, tracer: Tracer) -> Array:
         return strip(tracer.value)

@@ -40,7 +40,7 @@ class ForwardTrace(Differentiation):
 
     def _split(self, arg: tree.Tree) -> tuple[Array, Array, bool]:
         """Return an argument's primal, its tangent, and whether that has any non-zero part."""
-        if isinstance(arg, Tracer) and arg.trace is self:
+        if isinstance(arg, Tracer) and arg.owner is self:
             return arg.value, arg.link, arg.link is not ZERO
         if not tree.is_container(arg):
             return freeze(arg), zero_tangent(arg), False

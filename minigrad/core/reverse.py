@@ -57,7 +57,7 @@ class ReverseTrace(Differentiation):
         for arg in args:
             if type(arg) in IMMUTABLE:
                 primal, parent = arg, None
-            elif isinstance(arg, Tracer) and arg.trace is self:
+            elif isinstance(arg, Tracer) and arg.owner is self:
                 primal, parent = arg.value, arg.link
             elif type(arg) is ndarray:
                 primal, parent = self.constants.keep(arg), None

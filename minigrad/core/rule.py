@@ -30,6 +30,7 @@ class Rule:
     traced_keywords: bool = False  # whether a keyword's value may carry a derivative
     elementwise: bool = False  # whether the engine handles broadcasting for it
     writes: bool = False  # whether it may write into what it is given
+    source: object = None  # the rule as its plugin gave it, without the guards around `call`
 
     def accepts(self, kwargs: Kwargs) -> bool:
         return self.keywords is None or self.keywords.issuperset(kwargs)

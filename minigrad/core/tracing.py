@@ -26,18 +26,18 @@ _PLAIN = IMMUTABLE | {np.ndarray}
 
 
 class Tracer:
-    """A value as one trace sees it. `link` is that trace's note on it, such as its tangent."""
+    """A value as one trace, its owner, sees it. `link` is the owner's note, such as a tangent."""
 
-    __slots__ = ("link", "trace", "value")
+    __slots__ = ("link", "owner", "value")
 
-    def __init__(self, trace: "Trace", value: Array, link: Any) -> None:
-        self.trace = trace
+    def __init__(self, owner: "Trace", value: Array, link: Any) -> None:
+        self.owner = owner
         self.value = value
         self.link = link
 
     @property
     def shape(self) -> tuple[int, ...]:
-        shape: tuple[int, ...] = self.value.shape[self.trace.hidden_axes :]
+        shape: tuple[int, ...] = self.value.shape[self.owner.hidden_axes :]
         return shape
 
     @property
@@ -70,7 +70,7 @@ class Trace:
         running.reset(self._outside)
 
     def owns(self, x: object) -> bool:
-        return isinstance(x, Tracer) and x.trace is self
+        return isinstance(x, Tracer) and x.owner is self
 
     def process(self, func: Function, args: Args, kwargs: Kwargs) -> Array:
         """Carry out `func(*args, **kwargs)`, where this is the innermost trace involved."""
@@ -105,7 +105,7 @@ def innermost(values: Iterable[Any]) -> Trace | None:
         if type(value) in _PLAIN:
             continue
         if isinstance(value, Tracer):
-            trace = value.trace
+            trace = value.owner
         elif not tree.is_container(value):
             continue
         elif (inside := innermost(tree.leaves(value))) is not None:
@@ -127,9 +127,9 @@ def escaped() -> EscapedTracerError:
 
 
 def trace_of(tracer: Tracer) -> Trace:
-    if tracer.trace.finished:
+    if tracer.owner.finished:
         raise escaped()
-    return tracer.trace
+    return tracer.owner
 
 
 def freeze(x: Array) -> Array:

@@ -41,6 +41,7 @@ def adapt(supplied: Function, hook: Hook, func: Function, plugin: str) -> Iterat
         traced_keywords=hook in ("decompose", "batch"),
         elementwise=declared.elementwise or is_elementwise_ufunc(func),
         writes=declared.writes or not declared.pure,
+        source=declared,
     )
     if not callable(supplied):
         raise rule.error(f"is {supplied!r}, not a function", "Return a rule or None from the hook.")

@@ -17,7 +17,7 @@ _Kind = inspect.Parameter
 # NumPy 2.4's signatures, where an earlier 2.x has none or another.
 _PINNED: dict[Function, Function] = {
     np.bincount: lambda x, /, weights=None, minlength=0: None,
-    np.clip: lambda a, a_min=None, a_max=None, out=None, **kwargs: None,
+    np.clip: lambda a, a_min=..., a_max=..., out=None, **kwargs: None,
     np.concatenate: lambda arrays, /, axis=0, out=None, *, dtype=None, casting="same_kind": None,
     np.copyto: lambda dst, src, casting="same_kind", where=True: None,
     np.dot: lambda a, b, out=None: None,

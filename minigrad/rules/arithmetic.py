@@ -6,7 +6,7 @@ from numpy import float64
 from minigrad.core.tangents import ZERO, AbstractZero
 from minigrad.registry.derived import conj
 from minigrad.registry.ruleset import RuleSet
-from minigrad.rules.common import Wanted
+from minigrad.rules.common import Wanted, is_complex
 from minigrad.typing import Array, Pullback, Tangents
 
 rules = RuleSet(pure=True)
@@ -49,7 +49,7 @@ def multiply_frule(tangents: Tangents, a: Array, b: Array) -> tuple[Array, Array
 @rules.rrule(np.multiply, selective=True)
 def multiply_rrule(wanted: Wanted, a: Array, b: Array) -> tuple[Array, Pullback]:
     y = a * b
-    if type(y) is not float64 and y.dtype.kind == "c":
+    if type(y) is not float64 and is_complex(y):
         a, b = conj(a), conj(b)
     if not wanted[1]:
         return y, lambda dy: (dy * b, ZERO)
@@ -92,7 +92,8 @@ def base_slope(a: Array, b: Array) -> Array:
 
 def exponent_slope(y: Array, a: Array) -> Array:
     """∂(aᵇ)/∂b = aᵇ·log a, which tends to 0 at a = 0."""
-    a = a.astype(y.dtype, copy=False) if hasattr(a, "dtype") else y.dtype.type(a)
+    dtype = np.result_type(y)
+    a = a.astype(dtype, copy=False) if hasattr(a, "dtype") else dtype.type(a)
     return y * np.log(a + (a == 0))
 
 

@@ -46,4 +46,4 @@ def or_zeros(tangent: Array, primal: Array, beside: Array) -> Array:
 
 
 def is_complex(x: Array) -> bool:
-    return isinstance(x, complex) or (hasattr(x, "dtype") and x.dtype.kind == "c")
+    return x.dtype.kind == "c" if hasattr(x, "dtype") else isinstance(x, complex)

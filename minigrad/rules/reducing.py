@@ -105,6 +105,6 @@ def masked(x: Array, where: Array, fill: Array) -> Array:
 def holds(condition: Array) -> bool:
     """Whether a check of the arguments passes: in every entry, and for every example of a batch."""
     condition = strip(condition)
-    while isinstance(condition, Tracer) and condition.trace.hidden_axes:
+    while isinstance(condition, Tracer) and condition.owner.hidden_axes:
         condition = condition.value
     return bool(np.all(condition))

@@ -109,7 +109,7 @@ class Inputs:
 def with_dtype(x: Array) -> Array:
     """A Python float counts as float64, under `jit` too."""
     if isinstance(x, Tracer):
-        return bind(x.dtype.type, (x,), {}) if type(peek(x)) in NUMBERS and x.trace.level else x
+        return bind(x.dtype.type, (x,), {}) if type(peek(x)) in NUMBERS and x.owner.level else x
     return np.float64(x) if isinstance(x, float) else as_value(x)
 
 

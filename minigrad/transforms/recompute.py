@@ -52,7 +52,7 @@ def _entries(leaves: list[Array]) -> list[Array]:
 
 def _parts(x: Array, trace: Trace) -> list[Array]:
     """`x` as `trace` sees it: what lies beneath each transform that began later."""
-    if not (isinstance(x, Tracer) and x.trace.level > trace.level):
+    if not (isinstance(x, Tracer) and x.owner.level > trace.level):
         return [x]
     return _parts(x.value, trace) + _parts(x.link, trace)
 

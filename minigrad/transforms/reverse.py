@@ -39,7 +39,7 @@ class Linearization:
             self.nodes = [None if tracer is None else tracer.link for tracer in tracers]
             result = boundary.call_traced(trace, f, inputs.arguments(tracers), {})
         output, aux = boundary.split_aux(result, has_aux)
-        self.trace = trace
+        self.trace, self.tape = trace, trace.tape
         self.outputs, self.structure = tree.flatten(output)
         boundary.check_outputs(self.outputs)
         self.aux = tree.map_leaves(lambda leaf: boundary.unwrapped(trace, leaf), aux)
@@ -50,7 +50,7 @@ class Linearization:
 
     def pull(self, cotangents: Sequence[Array], last_time: bool = False) -> list[Array]:
         """For each input: a new array, `Zero()` if no path was found, or `DoesNotExist()`."""
-        sweep, tape = Sweep(), self.trace.tape
+        sweep, tape = Sweep(), self.tape
         for output, cotangent in zip(self.outputs, cotangents, strict=True):
             if self.trace.owns(output) and not isinstance(cotangent, AbstractZero):
                 sweep.add(output.link, cotangent)

@@ -77,10 +77,10 @@ class Tags:
         return x
 
     def _probed(self, x: Array, probe: Tracer) -> Array:
-        if isinstance(x, Tracer) and x.trace.level > self.trace.level:
+        if isinstance(x, Tracer) and x.owner.level > self.trace.level:
             # A transform inside the model: under vmap the layer is the whole batch.
             x = freeze(x)
-            return x.trace.wrap(x.trace, self._probed(x.value, probe), x.link)
+            return x.owner.wrap(x.owner, self._probed(x.value, probe), x.link)
         return np.add(x, probe)
 
 

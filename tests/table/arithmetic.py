@@ -11,6 +11,7 @@ CASES = [
             (positive(2, 1), positive(1, 3)),
             (0.7, positive(2)),
             (0.7, 1.3),
+            (0.5 + 1j, 1.3),
             (positive(3), 2),
             (3, positive(3)),
             (complex_(3), complex_(3, seed=1)),
