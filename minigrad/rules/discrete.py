@@ -93,7 +93,7 @@ for family, rule in (
     (EXTREMES, extreme_batch),
 ):
     for func in family:
-        rules.batch(func)(functools.partial(rule, func))  # type: ignore[arg-type]
+        rules.batch(func)(functools.partial(rule, func))
 
 
 @rules.batch(np.allclose)

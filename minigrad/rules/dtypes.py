@@ -8,7 +8,7 @@ from minigrad.core.tangents import DOES_NOT_EXIST
 from minigrad.core.values import as_value, cast
 from minigrad.registry.ruleset import RuleSet
 from minigrad.rules.common import Batched, Wanted, is_complex
-from minigrad.typing import Array, Function, Pullback, Tangents
+from minigrad.typing import Array, Pullback, Tangents
 
 rules = RuleSet(pure=True)
 
@@ -26,7 +26,7 @@ def astype_frule(tangents: Tangents, x: Array, dtype: Any) -> tuple[Array, Array
 
 
 @rules.rrule(np.astype, selective=True)
-def astype_rrule(wanted: Wanted, x: Array, dtype: Any) -> tuple[Array, Function, Pullback]:
+def astype_rrule(wanted: Wanted, x: Array, dtype: Any) -> tuple[Array, Pullback]:
     return x.astype(dtype), lambda dy: (dy, DOES_NOT_EXIST)
 
 
@@ -67,14 +67,15 @@ def complex_outside(x: Array, low: float = 0.0, high: float = np.inf) -> Array:
     return x.astype(np.complex64 if is_narrow else np.complex128)
 
 
-def continued(ufunc: Function, *domain: float) -> None:
-    rules.decompose(getattr(np.emath, ufunc.__name__))(lambda x: ufunc(complex_outside(x, *domain)))
+def continued(name: str, *domain: float) -> None:
+    ufunc = getattr(np, name)
+    rules.decompose(getattr(np.emath, name))(lambda x: ufunc(complex_outside(x, *domain)))
 
 
-for ufunc in (np.sqrt, np.log, np.log2, np.log10):
-    continued(ufunc)
-for ufunc in (np.arcsin, np.arccos, np.arctanh):
-    continued(ufunc, -1.0, 1.0)
+for name in ("sqrt", "log", "log2", "log10"):
+    continued(name)
+for name in ("arcsin", "arccos", "arctanh"):
+    continued(name, -1.0, 1.0)
 
 
 @rules.decompose(np.emath.logn)

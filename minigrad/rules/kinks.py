@@ -39,13 +39,17 @@ def turn(phase: Array, z: Array, dz: Array) -> Array:
 
 
 @rules.frule(np.sign)
-def sign_frule(tangents: Tangents, z: Array) -> tuple[Array, Array]:
+def sign_frule(tangents: Tangents, z: Array) -> tuple[Array, Array] | None:
+    if not is_complex(z):
+        return None
     phase = np.sign(z)
     return phase, turn(phase, z, tangents[0])
 
 
 @rules.rrule(np.sign)
-def sign_rrule(z: Array) -> tuple[Array, Pullback]:
+def sign_rrule(z: Array) -> tuple[Array, Pullback] | None:
+    if not is_complex(z):
+        return None
     phase = np.sign(z)
     return phase, lambda dy: (turn(phase, z, dy),)
 
@@ -53,7 +57,7 @@ def sign_rrule(z: Array) -> tuple[Array, Pullback]:
 @rules.decompose(np.sign)
 def real_sign(x: Array) -> Array:
     """On the real line it is a step, and so a constant."""
-    return None if is_complex(x) else np.sign(strip(x))
+    return np.sign(strip(x))
 
 
 @rules.decompose(np.angle)

@@ -101,7 +101,8 @@ def clip(
     return raised if high is None else np.minimum(raised, high, **options)
 
 
-CLIP_UFUNC = np._core.umath.clip  # what the method of a plain array calls, given a traced bound
+# What the method of a plain array calls, given a traced bound.
+CLIP_UFUNC = np._core.umath.clip  # type: ignore[attr-defined]
 rules.decompose(CLIP_UFUNC)(clip)
 
 
@@ -121,9 +122,10 @@ def select(condlist: Sequence[Array], choicelist: Sequence[Array], default: Arra
 @rules.decompose(np.piecewise)
 def piecewise(x: Array, condlist: Array, funclist: Array, *args: Any, **kwargs: Any) -> Array:
     """Each function sees only its own entries, so none can make a NaN outside its piece."""
-    if not np.iterable(condlist) or (np.ndim(x) and not np.ndim(condlist[0])):
-        condlist = [as_operand(condlist)]
-    masks = [as_value(condition).astype(bool) for condition in condlist]
+    conditions = list(condlist) if np.iterable(condlist) else []
+    if not conditions or (np.ndim(x) and not np.ndim(conditions[0])):
+        conditions = [as_operand(condlist)]
+    masks = [as_value(condition).astype(bool) for condition in conditions]
     if len(funclist) == len(masks) + 1:
         masks.append(~np.any(np.stack(masks), axis=0))
     if len(funclist) != len(masks):

@@ -7,7 +7,10 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
+from minigrad import tree
+from minigrad.array.items import get_items
 from minigrad.core.tangents import DOES_NOT_EXIST
+from minigrad.core.tracing import Tracer, convert
 from minigrad.core.values import sum_to_shape
 from minigrad.registry.ruleset import RuleSet
 from minigrad.rules.common import Axis, Batched, Wanted
@@ -18,6 +21,21 @@ rules = RuleSet(pure=True)
 
 def as_shape(shape: Any) -> tuple[int, ...]:
     return tuple(map(int, shape)) if np.iterable(shape) else (int(shape),)
+
+
+def concrete(option: Any) -> Any:
+    """Plain numbers for an option that decides a shape. Under `jit` this makes a guard."""
+    return tree.map_leaves(lambda n: convert(n, np.array) if isinstance(n, Tracer) else n, option)
+
+
+def outline(x: Array) -> Array:
+    """A free stand-in with the shape of `x`, on which NumPy can check a call's other arguments."""
+    return np.broadcast_to(False, np.shape(x))
+
+
+def items_along(x: Array, axis: int, index: Any) -> Array:
+    """`x[:, ..., :, index]`, with the index at `axis`."""
+    return get_items(x, (*[slice(None)] * normalize_axis_index(axis, x.ndim), index))
 
 
 @rules.frule(np.reshape)
@@ -100,7 +118,7 @@ def expand_dims(x: Array, axis: int | Sequence[int]) -> Array:
 
 @rules.decompose(np.squeeze)
 def squeeze(x: Array, axis: Axis = None) -> Array:
-    return np.reshape(x, np.squeeze(np.broadcast_to(0, x.shape), axis).shape)
+    return np.reshape(x, np.squeeze(outline(x), axis).shape)
 
 
 @rules.decompose(np.swapaxes)
@@ -119,3 +137,39 @@ def moveaxis(x: Array, source: Any, destination: Any) -> Array:
     moved = dict(zip(targets, sources, strict=True))
     staying = (axis for axis in range(x.ndim) if axis not in sources)
     return np.transpose(x, [moved[a] if a in moved else next(staying) for a in range(x.ndim)])
+
+
+@rules.decompose(np.rollaxis)
+def rollaxis(x: Array, axis: int, start: int = 0) -> Array:
+    np.rollaxis(outline(x), axis, start)
+    axis, start = axis % x.ndim, start + x.ndim if start < 0 else start
+    return np.moveaxis(x, axis, start - (axis < start))
+
+
+@rules.decompose(np.matrix_transpose)
+@rules.decompose(np.linalg.matrix_transpose)
+def matrix_transpose(x: Array) -> Array:
+    return np.swapaxes(x, -1, -2)
+
+
+rules.decompose(np.atleast_1d)(lambda x: np.reshape(x, np.atleast_1d(outline(x)).shape))
+rules.decompose(np.atleast_2d)(lambda x: np.reshape(x, np.atleast_2d(outline(x)).shape))
+rules.decompose(np.atleast_3d)(lambda x: np.reshape(x, np.atleast_3d(outline(x)).shape))
+
+
+@rules.decompose(np.flip)
+def flip(x: Array, axis: Axis = None) -> Array:
+    axes = range(x.ndim) if axis is None else normalize_axis_tuple(axis, x.ndim)
+    return get_items(x, tuple(slice(None, None, -1 if a in axes else 1) for a in range(x.ndim)))
+
+
+rules.decompose(np.flipud)(lambda x: flip(x, 0))
+rules.decompose(np.fliplr)(lambda x: flip(x, 1))
+
+
+@rules.decompose(np.rot90)
+def rot90(x: Array, k: int = 1, axes: tuple[int, int] = (0, 1)) -> Array:
+    np.rot90(outline(x), k, axes)
+    first, second = axes
+    flipped = flip(x, [(), (second,), (first, second), (first,)][k % 4])
+    return np.swapaxes(flipped, first, second) if k % 2 else flipped

@@ -28,14 +28,16 @@ def sinc_derivative(x: Array, *, order: int) -> Array:
     near, far = np.where(is_near, t, 0), np.where(is_near, 2, t)
 
     # Near 0, differentiate sin(t)/t = Σ (-1)ᵏ t²ᵏ/(2k+1)! term by term.
-    series, square, first = 0.0, near * near, (order + 1) // 2
+    series: Array = 0.0
+    square, first = near * near, (order + 1) // 2
     for k in reversed(range(first, first + _TERMS)):
         series = series * square + (-1) ** k / ((2 * k + 1) * math.factorial(2 * k - order))
     if order % 2:
         series = series * near
 
     # Elsewhere, Leibniz's rule on t·f = sin t gives t·f⁽ⁿ⁾ + n·f⁽ⁿ⁻¹⁾ = sin⁽ⁿ⁾ t.
-    wave, next_wave, derivative = np.sin(far), np.cos(far), 0.0
+    derivative: Array = 0.0
+    wave, next_wave = np.sin(far), np.cos(far)
     for n in range(order + 1):
         derivative = (wave - n * derivative) / far
         wave, next_wave = next_wave, -wave

@@ -18,6 +18,7 @@ CASES = [
     *(case(func, real(3), 0) for func in EXTREMES),
     case(share, real(3), real(2, 1), via=lambda a, b: share(a + b, a, b)),
     case(np.clip, real(2, 3), -0.3, positive(3)),
+    case(np.clip, real(3), None, 0.1),
     case(np.clip, real(3), 0.5, -0.5),
     case(CLIP_UFUNC, real(2, 3), -0.3, positive(3)),
     case(np.select, [MASK, np.array([[True], [False]])], [real(3), real(2, 1)]),
