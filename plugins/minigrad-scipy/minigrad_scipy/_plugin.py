@@ -1,0 +1,49 @@
+"""The entry point. It imports nothing of SciPy until minigrad asks about a SciPy function."""
+
+import importlib
+import sys
+from collections.abc import Callable
+from typing import Any, Literal, TypeAlias
+
+import numpy as np
+
+import minigrad as mg
+
+Function: TypeAlias = Callable[..., Any]
+
+# Each module adds its rules as it is imported, which is before anyone can call its primitives.
+rules = mg.RuleSet("scipy", pure=True)
+
+
+def _is_special_ufunc(func: Function) -> bool:
+    special = sys.modules.get("scipy.special")
+    return isinstance(func, np.ufunc) and getattr(special, func.__name__, None) is func
+
+
+def _lookup(
+    hook: Literal["frule", "rrule", "decompose", "batch"], func: Function
+) -> Function | None:
+    if _is_special_ufunc(func):
+        importlib.import_module("minigrad_scipy._ufuncs")
+    return rules.lookup(hook, func)
+
+
+class LazyRules:
+    @mg.hookimpl
+    def frule(self, func: Function) -> Function | None:
+        return _lookup("frule", func)
+
+    @mg.hookimpl
+    def rrule(self, func: Function) -> Function | None:
+        return _lookup("rrule", func)
+
+    @mg.hookimpl
+    def decompose(self, func: Function) -> Function | None:
+        return _lookup("decompose", func)
+
+    @mg.hookimpl
+    def batch(self, func: Function) -> Function | None:
+        return _lookup("batch", func)
+
+
+plugin = LazyRules()

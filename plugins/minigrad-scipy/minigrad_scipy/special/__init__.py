@@ -1,0 +1,15 @@
+"""scipy.special, with the functions that are not ufuncs made differentiable too."""
+
+from typing import TYPE_CHECKING
+
+import scipy.special
+
+from minigrad_scipy._forwarding import forward_other_names
+
+if TYPE_CHECKING:  # the signatures are SciPy's
+    from scipy.special import *  # noqa: F403
+else:
+    from minigrad_scipy.special._elementwise import *  # noqa: F403
+    from minigrad_scipy.special._softmax import *  # noqa: F403
+
+forward_other_names(globals(), scipy.special)

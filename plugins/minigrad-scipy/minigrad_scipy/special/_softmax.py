@@ -1,0 +1,75 @@
+"""Sums of exponentials. Each is shifted by its largest term, a constant to differentiation."""
+
+from typing import TypeAlias
+
+import numpy as np
+from scipy import special
+
+import minigrad as mg
+from minigrad.typing import Array
+from minigrad_scipy._common import as_array, as_inexact, log, mirrors
+from minigrad_scipy._plugin import rules
+
+__all__ = ["log_softmax", "logsumexp", "softmax"]
+
+Axis: TypeAlias = int | tuple[int, ...] | None
+
+
+@mg.primitive
+def weighted_exp(b: Array, t: Array) -> Array:
+    """b exp(t), where a weight of 0 removes a term however large."""
+    return b * np.exp(np.where(b == 0, 0, t))
+
+
+rules.scalar_rule(weighted_exp, lambda y, b, t: np.exp(t), lambda y, b, t: y)
+
+
+def largest(x: Array, axis: Axis) -> Array:
+    x = np.real(mg.stop_gradient(x))
+    if x.size == 0:
+        return np.sum(x, axis=axis, keepdims=True) - np.inf
+    return np.max(x, axis=axis, keepdims=True)
+
+
+def finite_or_zero(x: Array) -> Array:
+    return np.where(np.isfinite(x), x, 0.0)
+
+
+@mirrors(special.logsumexp)
+def logsumexp(
+    a: Array, axis: Axis = None, b: Array = None, keepdims: bool = False, return_sign: bool = False
+) -> Array:
+    if b is not None:
+        a, b = (x if isinstance(x, (int, float)) else as_array(x) for x in (a, b))
+        dtype = np.result_type(a, b, 1.0)
+        a, b = np.broadcast_arrays(as_array(a).astype(dtype), as_array(b).astype(dtype))
+        b = np.atleast_1d(b)
+    a = np.atleast_1d(as_inexact(a))
+    top = largest(a, axis)
+    shift = finite_or_zero(top if b is None else largest(np.where(b == 0, -np.inf, a), axis))
+    terms = np.exp(a - shift) if b is None else weighted_exp(b, a - shift)
+    total = np.sum(terms, axis=axis, keepdims=True)
+
+    # A sum of exp(-inf) stays 0 under any finite change, so its slope is 0 rather than 0/0.
+    void = top == -np.inf
+    size = np.where(void, 1.0, np.abs(total) if return_sign else total)
+    results = [np.where(void, -np.inf, log(size).astype(size.dtype) + shift)]
+    if return_sign:
+        results.append(np.sign(total))
+    if not keepdims:
+        results = [np.squeeze(y, axis=axis)[()] for y in results]
+    return tuple(results) if return_sign else results[0]
+
+
+@mirrors(special.softmax)
+def softmax(x: Array, axis: Axis = None) -> Array:
+    x = as_inexact(x)
+    terms = np.exp(x - largest(x, axis))
+    return terms / np.sum(terms, axis=axis, keepdims=True)
+
+
+@mirrors(special.log_softmax)
+def log_softmax(x: Array, axis: Axis = None) -> Array:
+    x = as_inexact(x)
+    shifted = x - finite_or_zero(largest(x, axis))
+    return shifted - np.log(np.sum(np.exp(shifted), axis=axis, keepdims=True))

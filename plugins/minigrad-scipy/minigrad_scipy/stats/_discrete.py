@@ -1,0 +1,127 @@
+"""Distributions on the integers. They are differentiable by their parameters, not by counts."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy import special as sp
+
+import minigrad as mg
+from minigrad.typing import Array
+from minigrad_scipy._common import as_inexact, log, missing
+from minigrad_scipy._plugin import Function, rules
+from minigrad_scipy.stats._distribution import (
+    distribution,
+    log_probability,
+    nan_unless,
+    parameter_reader,
+)
+
+
+@mg.primitive
+def count(k: Array) -> Array:
+    """`k`, at which a mass function jumps."""
+    return np.copy(k)
+
+
+rules.scalar_rule(count, missing("a probability mass function", "a count or by loc"))
+
+
+@dataclass(frozen=True)
+class Counts:
+    """Functions of `(k, *shapes)` for k in the support; `valid` and `high` take the shapes."""
+
+    logpmf: Function
+    cdf: Function
+    sf: Function
+    valid: Function
+    low: float = 0.0
+    high: Function = lambda *shapes: np.inf
+
+
+def discrete(name: str, counts: Counts) -> Any:
+    read = parameter_reader(name, loc=0.0)
+
+    def prepare(k: Array, *args: Array, **kwds: Array) -> list[Array]:
+        *shapes, loc = read(*args, **kwds)
+        valid = counts.valid(*shapes)
+        # The NaN goes into k separately, so that k does not come to depend on the shapes.
+        return nan_unless(valid, as_inexact(k, np.float64) - loc, *shapes)
+
+    def inside(outside: Array, k: Array, shapes: list[Array]) -> list[Array]:
+        """Arguments at which every formula is finite, for the entries that are `outside`."""
+        return [np.where(outside, counts.low, k), *[np.where(outside, 0.5, x) for x in shapes]]
+
+    def logpmf(k: Array, *args: Array, **kwds: Array) -> Array:
+        k, *shapes = prepare(k, *args, **kwds)
+        k = count(k)
+        outside = (k < counts.low) | (k > counts.high(*shapes)) | (k > np.floor(k)) | np.isinf(k)
+        return np.where(outside, -np.inf, counts.logpmf(*inside(outside, k, shapes)))[()]
+
+    def cumulative(formula: Function, before: float, after: float) -> Function:
+        def method(k: Array, *args: Array, **kwds: Array) -> Array:
+            k, *shapes = prepare(k, *args, **kwds)
+            k = np.floor(mg.stop_gradient(k))
+            below, above = k < counts.low, k >= counts.high(*shapes)
+            y = formula(*inside(below | above, k, shapes))
+            return np.where(below, before, np.where(above, after, y))[()]
+
+        return method
+
+    cdf, sf = cumulative(counts.cdf, 0.0, 1.0), cumulative(counts.sf, 1.0, 0.0)
+    methods = {
+        "logpmf": logpmf,
+        "pmf": lambda *args, **kwds: np.exp(logpmf(*args, **kwds)),
+        "cdf": cdf,
+        "sf": sf,
+        "logcdf": log_probability(cdf, sf),
+        "logsf": log_probability(sf, cdf),
+    }
+    return distribution(name, methods)
+
+
+def log_choose(n: Array, k: Array) -> Array:
+    return -sp.log1p(n) - sp.betaln(n - k + 1, k + 1)
+
+
+def binom_logpmf(k: Array, n: Array, p: Array) -> Array:
+    return log_choose(count(n), k) + sp.xlogy(k, p) + sp.xlog1py(n - k, -p)
+
+
+FAMILIES = {
+    "poisson": Counts(
+        logpmf=lambda k, mu: sp.xlogy(k, mu) - mu - sp.gammaln(k + 1),
+        cdf=sp.pdtr,
+        sf=sp.pdtrc,
+        valid=lambda mu: mu >= 0,
+    ),
+    "bernoulli": Counts(
+        logpmf=lambda k, p: sp.xlogy(k, p) + sp.xlog1py(1 - k, -p),
+        cdf=lambda k, p: 1 - p + k,  # k is 0 here, or NaN
+        sf=lambda k, p: p + k,
+        valid=lambda p: (p >= 0) & (p <= 1),
+        high=lambda p: 1.0,
+    ),
+    "binom": Counts(
+        logpmf=binom_logpmf,
+        cdf=lambda k, n, p: sp.betaincc(k + 1, n - k, p),
+        sf=lambda k, n, p: sp.betainc(k + 1, n - k, p),
+        valid=lambda n, p: (n >= 0) & (n == np.floor(n)) & (p >= 0) & (p <= 1),
+        high=lambda n, p: n,
+    ),
+    "nbinom": Counts(
+        logpmf=lambda k, n, p: n * log(p) + sp.xlog1py(k, -p) - log(n + k) - sp.betaln(n, k + 1),
+        cdf=lambda k, n, p: sp.betainc(n, k + 1, p),
+        sf=lambda k, n, p: sp.betaincc(n, k + 1, p),
+        valid=lambda n, p: (n > 0) & (p > 0) & (p <= 1),
+    ),
+    "geom": Counts(
+        logpmf=lambda k, p: sp.xlog1py(k - 1, -p) + log(p),
+        cdf=lambda k, p: -sp.expm1(sp.xlog1py(k, -p)),
+        sf=lambda k, p: np.exp(sp.xlog1py(k, -p)),
+        valid=lambda p: (p > 0) & (p <= 1),
+        low=1.0,
+    ),
+}
+
+DISCRETE = {name: discrete(name, counts) for name, counts in FAMILIES.items()}
