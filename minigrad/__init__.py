@@ -31,10 +31,11 @@ from minigrad.registry.ruleset import RuleSet
 from minigrad.transforms.control import ignore, non_differentiable, stop_gradient
 from minigrad.transforms.direct import frule, materialize, rrule, unbroadcast
 from minigrad.transforms.forward import jvp
+from minigrad.transforms.gradient import grad, value_and_grad
 from minigrad.transforms.hooks import hook, showgrad
 from minigrad.transforms.jacobian import hessian, hvp, jacobian
 from minigrad.transforms.nans import debug_nans, strong_zeros
-from minigrad.transforms.reverse import grad, value_and_grad, vjp
+from minigrad.transforms.reverse import vjp
 from minigrad.transforms.subgraph import checkpoint, subgraph
 from minigrad.transforms.tags import tag
 from minigrad.transforms.vmap import vmap

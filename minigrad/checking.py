@@ -14,9 +14,6 @@ from minigrad.transforms.forward import jvp
 from minigrad.transforms.reverse import vjp
 from minigrad.typing import Array, Function
 
-# The best step depends on the function's scale, so a derivative has to match at just one.
-_STEPS = (1.0, 1e-2, 1e-4, 1e1)
-
 
 def floats_of(values: tree.Tree) -> list[Array]:
     return [as_value(leaf) for leaf in tree.leaves(values) if is_perturbable(leaf)]
@@ -43,12 +40,13 @@ class Difference:
         self.precision = max(float(np.finfo(value.dtype).eps) for value in (xs[i], *ys))
         self.tolerance = min(0.1, 3 * self.precision**0.4)
         self._f, self._xs, self._i, self._direction = f, xs, i, direction
-        self._size = max(1.0, float(np.max(np.abs(xs[i]), initial=0)))
+        # The best step depends on the function's scale, so a derivative has to match at just one.
+        size = self._size = float(np.max(np.abs(xs[i]), initial=0)) or 1.0
+        scales = (max(1.0, size * self.precision ** (1 / 3)), 1e-2, size, 1e-2 * size, 1e-4)
+        self.steps = [scale * self.precision ** (1 / 3) for scale in scales]
 
-    def estimate(self, scale: float) -> tuple[list[Array], list[Array]]:
+    def estimate(self, step: float) -> tuple[list[Array], list[Array]]:
         """The central differences, and a bound on the rounding error in each."""
-        step = scale * self.precision ** (1 / 3) * (self._size if scale > 1 else 1)
-        step = max(step, 16 * self.precision * self._size) if self._size > 1e6 else step
         xs, i = self._xs, self._i
         with np.errstate(all="ignore"):
             ahead, behind = (
@@ -61,10 +59,12 @@ class Difference:
     def disagreement(self, reduce: Function, claimed: list[Array]) -> str | None:
         """Why `claimed` is not `reduce(slopes)`, or `None` if it is."""
         first, first_noise = None, []
-        for scale in _STEPS:
-            slopes, noise = self.estimate(scale)
+        for step in self.steps:
+            if step < 4 * self.precision * self._size:
+                continue
+            slopes, noise = self.estimate(step)
             wanted, spread = reduce(slopes, False), reduce([np.abs(s) for s in slopes], True)
-            if first is None:
+            if first is None or not all(np.all(np.isfinite(n)) for n in (*first, *first_noise)):
                 # A smaller step may not excuse an error by its own, larger, rounding error.
                 first, first_noise = wanted, reduce(noise, True)
             if all(

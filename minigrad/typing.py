@@ -1,7 +1,7 @@
 """Names for the types that rules take and return."""
 
 from collections.abc import Callable, Sequence
-from typing import Any, Literal, Protocol, TypeAlias
+from typing import Any, Literal, ParamSpec, Protocol, TypeAlias, TypeVar, overload
 
 __all__ = [
     "Array",
@@ -35,6 +35,22 @@ Mode: TypeAlias = Literal["auto", "forward", "reverse"]
 Function: TypeAlias = Callable[..., Any]
 Args: TypeAlias = Sequence[Any]
 Kwargs: TypeAlias = dict[str, Any]
+
+_P = ParamSpec("_P")
+_X_contra = TypeVar("_X_contra", contravariant=True)
+_R_co = TypeVar("_R_co", covariant=True)
+
+
+class TakesFirst(Protocol[_P, _X_contra, _R_co]):
+    """A function, seen twice: with all its parameters, and by the type of the first.
+
+    `Concatenate` would give the second, but lose the first parameter's name.
+    """
+
+    @overload
+    def __call__(self, *args: _P.args, **kwargs: _P.kwargs) -> _R_co: ...
+    @overload
+    def __call__(self, first: _X_contra, /, *args: Any, **kwargs: Any) -> _R_co: ...
 
 
 class FRule(Protocol):

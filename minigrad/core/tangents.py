@@ -49,7 +49,10 @@ class AbstractZero:
         return ZERO if other is ZERO else self
 
     def __truediv__(self, other: Array) -> Self:
-        return self._refuse("division by it") if isinstance(other, AbstractZero) else self
+        return other.__rtruediv__(self) if isinstance(other, AbstractZero) else self
+
+    def __rtruediv__(self, other: Array) -> NoReturn:
+        self._refuse("division by it")
 
     def _unchanged(self, *args: object, **kwargs: object) -> Self:
         return self
@@ -79,10 +82,9 @@ class AbstractZero:
         return self if func in _KEEP_A_ZERO else self._refuse(name_of(func))
 
     def __array__(self, dtype: object = None, copy: object = None) -> NoReturn:
-        self._refuse("conversion to an array")
+        self._refuse("conversion to numbers")
 
-    def __iter__(self) -> NoReturn:
-        self._refuse("iteration")
+    __iter__ = __float__ = __array__
 
     def _refuse(self, action: str) -> NoReturn:
         raise InputError(

@@ -1,7 +1,7 @@
 """`jvp`: push one tangent through a function."""
 
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import Any, Literal, TypeVar, TypeVarTuple, overload
 
 from minigrad import tree
 from minigrad.array.traced import TracedArray
@@ -13,6 +13,10 @@ from minigrad.registry.plugins import current_snapshot
 from minigrad.transforms import boundary
 from minigrad.transforms.boundary import Inputs
 from minigrad.typing import Array, Function
+
+Xs = TypeVarTuple("Xs")
+R = TypeVar("R")
+A = TypeVar("A")
 
 
 def push(
@@ -74,6 +78,24 @@ def admit_tangents(primals: Sequence[Any], tangents: Sequence[Any]) -> tuple[Inp
     return inputs, admitted
 
 
+@overload
+def jvp(
+    f: Callable[[*Xs], R],
+    primals: tuple[*Xs],
+    tangents: tuple[object, ...],
+    *,
+    has_aux: Literal[False] = ...,
+) -> tuple[R, R]: ...
+@overload
+def jvp(
+    f: Callable[[*Xs], tuple[R, A]],
+    primals: tuple[*Xs],
+    tangents: tuple[object, ...],
+    *,
+    has_aux: Literal[True],
+) -> tuple[R, R, A]: ...
+@overload
+def jvp(f: Function, primals: list[Any], tangents: list[Any], *, has_aux: bool = ...) -> Any: ...
 def jvp(
     f: Function, primals: Sequence[Any], tangents: Sequence[Any], *, has_aux: bool = False
 ) -> Any:

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from typing import Any, NamedTuple
+from typing import Any, Concatenate, NamedTuple, ParamSpec, TypeVar, overload
 
 import numpy as np
 
@@ -14,10 +14,14 @@ from minigrad.errors import InputError, MissingRuleError
 from minigrad.transforms import boundary
 from minigrad.transforms.boundary import Argnums, Inputs
 from minigrad.transforms.forward import jvp, push
-from minigrad.transforms.reverse import Grad, Linearization, report_disconnected, vjp
+from minigrad.transforms.gradient import Grad
+from minigrad.transforms.reverse import Linearization, report_disconnected, vjp
 from minigrad.transforms.vmap import Vmap
 from minigrad.typing import Array, Disconnected, Function, Mode
 from minigrad.wrapper import Wrapper
+
+P = ParamSpec("P")
+X = TypeVar("X")
 
 _MOST_ENTRIES = 2**22  # in one batch of basis vectors, which bounds the memory used
 
@@ -224,13 +228,13 @@ class Hessian(Jacobian):
 
 
 def jacobian(
-    f: Function,
+    f: Callable[P, object],
     argnums: Argnums = 0,
     *,
     mode: Mode = "auto",
     has_aux: bool = False,
     disconnected: Disconnected = "zeros",
-) -> Function:
+) -> Callable[P, Any]:
     """All derivatives of `f`, with the shape `y.shape + x.shape`.
 
     For trees it is the output's tree, with the input's tree at each leaf; `disconnected` applies
@@ -244,7 +248,7 @@ def jacobian(
     return Jacobian(f, argnums, mode, has_aux, disconnected)
 
 
-def hessian(f: Function, argnums: Argnums = 0) -> Function:
+def hessian(f: Callable[P, object], argnums: Argnums = 0) -> Callable[P, Any]:
     """All second derivatives of `f`, with the shape `y.shape + x.shape + x.shape`.
 
     >>> mg.hessian(lambda x: x[0] ** 2 * x[1])(np.array([1.0, 3.0]))
@@ -267,6 +271,12 @@ class Hvp(Wrapper):
         return jvp(Jacobian(f, 0, "forward", False, "zeros"), (x,), (v,))[1]
 
 
+@overload
+def hvp(f: Callable[Concatenate[X, P], object]) -> Callable[Concatenate[X, X, P], X]: ...
+@overload
+def hvp(
+    f: Callable[Concatenate[X, P], object], x: X, v: X, *args: P.args, **kwargs: P.kwargs
+) -> X: ...
 def hvp(f: Function, *args: Any, **kwargs: Any) -> Any:
     """`hvp(f, x, v)` is the Hessian of `f` at `x`, times `v`, at the cost of a few gradients.
 

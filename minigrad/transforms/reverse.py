@@ -1,29 +1,30 @@
-"""`vjp`, `grad` and `value_and_grad`: one forward pass onto a tape, then sweeps of it."""
+"""`vjp`: one forward pass onto a tape, then sweeps of it."""
 
-from collections.abc import Iterator, Sequence
-from typing import Any
-
-import numpy as np
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any, Literal, TypeVar, TypeVarTuple, overload
 
 from minigrad import tree
 from minigrad.array.traced import TracedArray
 from minigrad.core.reverse import Entry, ReverseTrace
 from minigrad.core.sweep import Sweep
 from minigrad.core.tangents import DOES_NOT_EXIST, ZERO, AbstractZero
-from minigrad.core.values import as_value, is_perturbable, is_value, zeros
+from minigrad.core.values import as_value, is_perturbable
 from minigrad.errors import (
     DisconnectedInputError,
     DisconnectedInputWarning,
     EscapedTracerError,
-    InputError,
     warn,
 )
 from minigrad.registry.plugins import current_snapshot, pinned
 from minigrad.transforms import boundary
-from minigrad.transforms.boundary import Argnums, Inputs
+from minigrad.transforms.boundary import Inputs
 from minigrad.transforms.nans import check_gradients
 from minigrad.typing import Array, Disconnected, Function
-from minigrad.wrapper import Wrapper
+
+Xs = TypeVarTuple("Xs")
+R = TypeVar("R")
+A = TypeVar("A")
+WithZeros = AbstractZero | tuple[object, ...] | Mapping[Any, object]  # in place of some cotangents
 
 
 class Linearization:
@@ -102,6 +103,22 @@ def disconnected_value(disconnected: Disconnected, inputs: Inputs, i: int) -> Ar
     return ZERO if disconnected == "symbolic" else boundary.zeros_like(inputs.values[i])
 
 
+@overload
+def vjp(
+    f: Callable[[*Xs], R],
+    *primals: *Xs,
+    has_aux: Literal[False] = ...,
+    disconnected: Disconnected = ...,
+    allow_int: bool = ...,
+) -> tuple[R, Callable[[R | WithZeros], tuple[*Xs]]]: ...
+@overload
+def vjp(
+    f: Callable[[*Xs], tuple[R, A]],
+    *primals: *Xs,
+    has_aux: Literal[True],
+    disconnected: Disconnected = ...,
+    allow_int: bool = ...,
+) -> tuple[R, Callable[[R | WithZeros], tuple[*Xs]], A]: ...
 def vjp(
     f: Function,
     *primals: Any,
@@ -133,86 +150,3 @@ def vjp(
 
     y = forward_pass.value()
     return (y, pullback, forward_pass.aux) if has_aux else (y, pullback)
-
-
-def seed_of(forward_pass: Linearization) -> Array:
-    """The cotangent that starts a gradient: 1, for an output that must be a real scalar."""
-    output = tree.unflatten(forward_pass.structure, forward_pass.outputs)
-    y = as_value(output)
-    if not (is_value(y) and y.shape == () and y.dtype.kind in "biuf"):
-        raise InputError(
-            f"grad needs a real scalar output, but the function returned {boundary.describe(y)}.",
-            "Reduce it (np.sum, np.real), use mg.jacobian or mg.vjp, or pass has_aux=True if it\n"
-            "returns (loss, extras).",
-        )
-    one = zeros((), y.dtype, y)
-    return y.dtype.type(1) if type(one) is np.ndarray else one + 1
-
-
-class ValueAndGrad(Wrapper):
-    def __init__(
-        self,
-        f: Function,
-        argnums: Argnums,
-        has_aux: bool,
-        disconnected: Disconnected,
-        allow_int: bool,
-    ) -> None:
-        super().__init__(f, argnums, has_aux, disconnected, allow_int)
-        boundary.check_option("disconnected", disconnected, Disconnected)
-        self.argnums = boundary.check_argnums(argnums)
-        self.several = isinstance(argnums, Sequence)
-        self.has_aux, self.disconnected, self.allow_int = has_aux, disconnected, allow_int
-
-    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
-        f, positions, chosen = boundary.choose_arguments(self.function, self.argnums, args, kwargs)
-        forward_pass = Linearization(f, Inputs(chosen, positions, self.allow_int), self.has_aux)
-        found = forward_pass.pull([seed_of(forward_pass)], last_time=True)
-        gradients = forward_pass.gradients(found, self.disconnected)
-        return self.result(forward_pass, gradients if self.several else gradients[0])
-
-    def result(self, forward_pass: Linearization, gradient: tree.Tree) -> Any:
-        y = forward_pass.value()
-        return ((y, forward_pass.aux) if self.has_aux else y), gradient
-
-
-class Grad(ValueAndGrad):
-    def result(self, forward_pass: Linearization, gradient: tree.Tree) -> Any:
-        return (gradient, forward_pass.aux) if self.has_aux else gradient
-
-
-def grad(
-    f: Function,
-    argnums: Argnums = 0,
-    *,
-    has_aux: bool = False,
-    disconnected: Disconnected = "zeros",
-    allow_int: bool = False,
-) -> Function:
-    """The gradient of a function with a real scalar output.
-
-    It has the structure, shape and dtype of the argument at `argnums`; a tuple of positions gives
-    a tuple of gradients. With `has_aux`, `f` returns `(y, aux)` and the result is `(g, aux)`.
-    `disconnected` says what an input with no path to the output gets. With `allow_int`, an integer
-    gets `DoesNotExist()` instead of an error.
-
-    >>> mg.grad(lambda x: np.sum(x**2))(np.array([1.0, 2.0]))
-    array([2., 4.])
-    """
-    return Grad(f, argnums, has_aux, disconnected, allow_int)
-
-
-def value_and_grad(
-    f: Function,
-    argnums: Argnums = 0,
-    *,
-    has_aux: bool = False,
-    disconnected: Disconnected = "zeros",
-    allow_int: bool = False,
-) -> Function:
-    """Like `grad`, but the result is `(y, g)`; with `has_aux`, `((y, aux), g)`.
-
-    >>> mg.value_and_grad(lambda x: x**2)(3.0)
-    (np.float64(9.0), np.float64(6.0))
-    """
-    return ValueAndGrad(f, argnums, has_aux, disconnected, allow_int)
