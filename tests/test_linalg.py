@@ -198,6 +198,12 @@ def test_svd_gives_no_false_number_at_a_zero_value():
     assert_nan(rebuilt, np.diag([1.0, 0.0]))
 
 
+@pytest.mark.parametrize("p", [None, 1, "fro"])
+def test_cond_of_a_singular_matrix_is_infinite(p):
+    stack = np.stack([np.eye(2), np.diag([1.0, 0.0]), np.zeros((2, 2))])
+    assert_same(mg.vmap(lambda a: linalg.cond(a, p))(stack), linalg.cond(stack, p))
+
+
 def test_qr_of_dependent_columns_gives_nan():
     assert_nan(lambda a: linalg.qr(a).Q[0, 1], np.ones((3, 2)))
 

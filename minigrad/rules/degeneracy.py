@@ -7,6 +7,7 @@ other vectors alone. Taking 0/0 as 0 would be wrong, since for V f(w) Vᴴ the l
 
 import numpy as np
 
+from minigrad.core.differentiation import without_derivatives
 from minigrad.registry.derived import conj
 from minigrad.registry.primitive import Builtin
 from minigrad.registry.ruleset import RuleSet
@@ -102,6 +103,12 @@ def weighted_sum(u: Array, weights: Array, v: Array, unsure: Array) -> Array:
     idle = (unsure & (weights == 0))[..., None, :]
     u, v = np.where(idle, 0, u), np.where(idle, 0, v)
     return (u * kink(weights, unsure)[..., None, :]) @ conj(transposed(v))
+
+
+def inverse_unless_singular(a: Array) -> tuple[Array, Array]:
+    """Invert a stack without raising. Say which matrices are singular; those give the identity."""
+    singular = np.linalg.slogdet(without_derivatives(a))[0] == 0
+    return np.linalg.inv(np.where(singular[..., None, None], identity(a), a)), singular
 
 
 class Phase:

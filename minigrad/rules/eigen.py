@@ -16,6 +16,7 @@ from minigrad.rules.degeneracy import (
     Phase,
     epsilon,
     first_row,
+    inverse_unless_singular,
     kink,
     over_gaps,
     shared,
@@ -31,7 +32,6 @@ from minigrad.rules.matrices import (
     diagonal,
     diagonal_matrix,
     from_lower,
-    identity,
     is_zero,
     like,
     onto_lower,
@@ -109,14 +109,13 @@ def eigvalsh_rrule(a: Array, UPLO: Triangle = "L") -> tuple[Array, Pullback]:
 
 def inverse_of_vectors(w: Array, v: Array) -> Array:
     """V⁻¹, or NaN if the matrix is defective: then V is singular but for rounding."""
-    singular = np.linalg.slogdet(v)[0][..., None, None] == 0
-    inverse = np.linalg.inv(np.where(singular, identity(v), v))
+    inverse, singular = inverse_unless_singular(v)
     # A value moves `sensitivity` times as fast as A, and `cancellation` times in relative terms.
     sensitivity = np.sum(np.abs(inverse), axis=-1)
     cancellation = np.sum(np.abs(inverse * transposed(v)), axis=-1)
     defective = np.any(ties(w), axis=-1) & (sensitivity > epsilon(v) ** -0.25)
     defective = defective | (cancellation > epsilon(v) ** -0.75)
-    return np.where(singular | np.any(defective, axis=-1)[..., None, None], np.nan, inverse)
+    return np.where((singular | np.any(defective, axis=-1))[..., None, None], np.nan, inverse)
 
 
 def general_phase(v: Array) -> Phase:

@@ -10,8 +10,8 @@ from minigrad.core.tracing import Tracer
 from minigrad.registry.derived import conj
 from minigrad.registry.primitive import Builtin
 from minigrad.registry.ruleset import RuleSet
-from minigrad.rules.common import Axis, Batched, axes_of, is_complex
-from minigrad.rules.degeneracy import negligible
+from minigrad.rules.common import Axis, Batched, axes_of, batched_axes, is_complex
+from minigrad.rules.degeneracy import inverse_unless_singular, kink, negligible
 from minigrad.rules.matrices import as_float, require_matrices
 from minigrad.typing import Array, Pullback, Tangents
 
@@ -137,7 +137,9 @@ def cond(x: Array, p: Any = None) -> Array:
     if 0 in x.shape[-2:]:
         raise np.linalg.LinAlgError("cond is not defined on empty arrays")
     if p not in (None, 2, -2):
-        return matrix_norm(x, ord=p) * matrix_norm(np.linalg.inv(x), ord=p)
+        inverse, singular = inverse_unless_singular(x)
+        product = matrix_norm(x, ord=p) * matrix_norm(inverse, ord=p)
+        return kink(np.where(singular, np.inf, product), singular)[()]
     s = np.linalg.svd(x, compute_uv=False)
     with np.errstate(all="ignore"):
         ratio = s[..., -1] / s[..., 0] if p == -2 else s[..., 0] / s[..., -1]
@@ -145,3 +147,10 @@ def cond(x: Array, p: Any = None) -> Array:
 
 
 rules.non_differentiable(np.linalg.matrix_rank)
+
+
+@rules.batch(np.linalg.matrix_rank)
+def matrix_rank_batch(batched: Batched, a: Array, **options: Any) -> Array:
+    if a.ndim > 2:
+        return np.linalg.matrix_rank(a, **options)
+    return np.any(a != 0, axis=batched_axes(None, a)).astype(np.intp)
