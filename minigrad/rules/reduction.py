@@ -87,8 +87,8 @@ def sum_rules(reduce: Function, method: str, average: bool) -> None:
         shape = x.shape
 
         def sum_pullback(dy: Array) -> Tangents:
-            if average:
-                count = reduced_size(shape, axis) or 1
+            if average and (size := math.prod(shape)):
+                count = size // dy.size  # which may be too large for float16
                 dy = dy / (np.float32(count) if dy.dtype.char == "e" else count)
             return (broadcast(with_kept_axes(dy, shape, axis), shape),)
 
@@ -136,7 +136,10 @@ def slope_rules(
         tangents: Tangents, x: Array, axis: Axis = default_axis, keepdims: bool = False
     ) -> tuple[Array, Array]:
         y = reduce(x, axis=axis, keepdims=keepdims)
-        return y, np.sum(tangents[0] * slopes_at(x, y, axis), axis, keepdims=keepdims)
+        dx, weights = tangents[0], slopes_at(x, y, axis)
+        if slopes is shares:  # an entry that lost stays out, even if its tangent is infinite
+            dx = np.where(weights == 0, 0, dx)
+        return y, np.sum(dx * weights, axis, keepdims=keepdims)
 
     @rules.rrule(reduce, selective=True)
     def reduction_rrule(

@@ -46,10 +46,6 @@ same_as(np.add.reduce, np.sum)
 same_as(np.add.accumulate, np.cumsum)
 same_as(np.multiply.reduce, np.prod)
 same_as(np.multiply.accumulate, np.cumprod)
-same_as(np.maximum.reduce, np.max)
-same_as(np.minimum.reduce, np.min)
-slope_rules(rules, np.fmax.reduce, shares, -math.inf, default_axis=0)
-slope_rules(rules, np.fmin.reduce, shares, math.inf, default_axis=0)
 
 
 def extreme_steps(x: Array, y: Array, skips_nan: bool) -> tuple[Array, Array]:
@@ -61,10 +57,15 @@ def extreme_steps(x: Array, y: Array, skips_nan: bool) -> tuple[Array, Array]:
     return 1 - share, share
 
 
-for ufunc in (np.maximum, np.minimum):
-    scan_rules(rules, ufunc.accumulate, lambda x, y: extreme_steps(x, y, False), default_axis=0)
-for ufunc in (np.fmax, np.fmin):
-    scan_rules(rules, ufunc.accumulate, lambda x, y: extreme_steps(x, y, True), default_axis=0)
+def extreme_rules(ufunc: Any, neutral: float, skips_nan: bool) -> None:
+    slope_rules(rules, ufunc.reduce, shares, neutral, default_axis=0)
+    scan_rules(rules, ufunc.accumulate, lambda x, y: extreme_steps(x, y, skips_nan), default_axis=0)
+
+
+extreme_rules(np.maximum, -math.inf, skips_nan=False)
+extreme_rules(np.minimum, math.inf, skips_nan=False)
+extreme_rules(np.fmax, -math.inf, skips_nan=True)
+extreme_rules(np.fmin, math.inf, skips_nan=True)
 
 
 def softmax(x: Array, axis: Axis, exp: Function) -> Array:

@@ -14,7 +14,7 @@ CASES = [
     *(case(func, 0.3) for func in (np.sum, np.mean, np.max, np.min)),
     *(case(func, complex_(2, 3), axis=0) for func in (np.sum, np.mean, np.max)),
     *(
-        case(f, real(2, 3), 0.1, MASK, via=lambda x, i, m, f=f: f(x, axis=1, initial=i, where=m))
+        case(f, real(2, 3), MASK, via=lambda x, m, f=f: f(x, 1, initial=x[0, 1] / 2, where=m))
         for f in (np.sum, *EXTREMES)
     ),
     case(np.sum, real(2, 3), dtype=complex),

@@ -3,7 +3,7 @@ import numpy as np
 from minigrad.rules.scans import recurrence
 from table import case, complex_, real
 
-ZEROS = np.array([[0.5, 0.0, -0.7], [0.0, 0.3, 0.0]])
+ONE_ZERO = np.array([[0.5, 0.0, -0.7], [0.9, 0.3, 0.2]])
 
 CASES = [
     case(recurrence, complex_(2, 5), complex_(2, 5, seed=1)),
@@ -11,10 +11,10 @@ CASES = [
         c
         for func in (np.cumsum, np.cumprod, np.prod)
         for c in (
-            case(func, ZEROS),
+            case(func, ONE_ZERO),
             case(func, 0.3),
             case(func, complex_(3, 2, 2), axis=-3),
-            case(func, ZEROS, axis=1, dtype=complex),
+            case(func, ONE_ZERO, axis=1, dtype=complex),
         )
     ),
     case(np.prod, real(2, 3, 2), axis=(2, 0), keepdims=True, initial=2.0),
