@@ -24,6 +24,7 @@ from minigrad.errors import (
     TracedConversionError,
     TracedWriteError,
 )
+from minigrad.explanation import Explanation, explain
 from minigrad.registry.hooks import hookimpl
 from minigrad.registry.plugins import register, unregister, using
 from minigrad.registry.primitive import primitive
@@ -49,6 +50,7 @@ __all__ = [
     "DisconnectedInputWarning",
     "DoesNotExist",
     "EscapedTracerError",
+    "Explanation",
     "InputError",
     "JitError",
     "JitWarning",
@@ -66,6 +68,7 @@ __all__ = [
     "check_grads",
     "checkpoint",
     "debug_nans",
+    "explain",
     "frule",
     "grad",
     "hessian",

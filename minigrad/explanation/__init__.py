@@ -1,0 +1,182 @@
+"""`explain`: one differentiation, step by step, as the engine carried it out.
+
+    record.py    runs it, under the subclassed traces of watch.py, which write journal.py
+    diagnose.py  finds why a derivative is zero or NaN
+    text.py, graph.py and page.py  show the steps
+
+They are imported at first use, so `import minigrad` does not pay for them.
+"""
+
+import os
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias
+
+from minigrad.core.tracing import running
+from minigrad.errors import InputError
+from minigrad.transforms import boundary
+
+if TYPE_CHECKING:
+    from minigrad.explanation.steps import Gap, Step
+
+__all__ = ["Explanation", "explain"]
+
+Direction: TypeAlias = Literal["reverse", "forward"]
+
+
+class Explanation:
+    """What `explain` returns. Print it, end a notebook cell with it, or `save` it.
+
+    `value` is the function's result. `derivative` is a tuple with each argument's cotangent, or in
+    forward mode the result's tangent; it holds `Zero()` where there is no path.
+
+    >>> explanation = mg.explain(lambda a, b: a * a, 3.0, 4.0)
+    >>> explanation.derivative
+    (np.float64(6.0), Zero())
+    >>> [step.note for step in explanation.steps]
+    ['', 'unused input', '']
+    """
+
+    def __init__(
+        self,
+        title: str,
+        mode: Direction,
+        steps: Sequence["Step"],
+        value: Any,
+        derivative: Any,
+        max_steps: int | None,
+    ) -> None:
+        from minigrad.explanation.steps import abridged
+
+        self.title, self.mode, self.steps = title, mode, tuple(steps)
+        self.value, self.derivative = value, derivative
+        self._rows: list[Step | Gap] = abridged(steps, max_steps)
+
+    def __repr__(self) -> str:
+        from minigrad.explanation.text import table
+
+        return table(self.title, self.mode, self._rows)
+
+    def _repr_html_(self) -> str:
+        from minigrad.explanation.page import fragment
+
+        return fragment(self.title, self.mode, self._rows)
+
+    def mermaid(self) -> str:
+        """The graph as a Mermaid flowchart, which GitHub and JupyterLab draw.
+
+        >>> mg.explain(np.sin, 1.0).mermaid().splitlines()[0]
+        'flowchart TD'
+        """
+        from minigrad.explanation.graph import mermaid
+
+        return mermaid(self.mode, self._rows)
+
+    def dot(self) -> str:
+        """The graph in Graphviz's DOT language.
+
+        >>> mg.explain(np.sin, 1.0).dot().splitlines()[0]
+        'digraph {'
+        """
+        from minigrad.explanation.graph import dot
+
+        return dot(self.mode, self._rows)
+
+    def svg(self) -> str:
+        """The graph as an SVG picture. It needs Graphviz's `dot` program on PATH."""
+        from minigrad.explanation.graph import drawn
+
+        return drawn(self.dot())
+
+    def html(self) -> str:
+        """A self-contained page that steps through the passes, with buttons and arrow keys.
+
+        >>> mg.explain(np.sin, 1.0).html().splitlines()[0]
+        '<!DOCTYPE html>'
+        """
+        from minigrad.explanation.page import page
+
+        return page(self.title, self.mode, self._rows)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the page (.html), the graph (.svg, .dot, .mmd) or the table (.txt) to a file."""
+        formats = {".html": self.html, ".svg": self.svg, ".dot": self.dot, ".mmd": self.mermaid}
+        formats[".txt"] = lambda: f"{self}\n"
+        if (suffix := os.path.splitext(path)[1].lower()) not in formats:
+            raise InputError(
+                f"the name {os.fspath(path)!r} does not say which format to write.",
+                f"End it with one of {', '.join(formats)}.",
+            )
+        content = formats[suffix]()  # first, so that a failure leaves an existing file alone
+        with open(path, "w", encoding="utf-8") as file:
+            file.write(content)
+
+
+def explain(
+    f: Callable[..., object],
+    *args: object,
+    mode: Direction = "reverse",
+    argnums: int | Sequence[int] | None = None,
+    tangents: Sequence[object] | None = None,
+    cotangent: object = None,
+    max_steps: int | None = 60,
+) -> Explanation:
+    """Differentiate `f(*args)` once, and show each operation with its rule and its derivative.
+
+    Every argument is traced, unless `argnums` chooses some. Reverse mode starts from `cotangent`,
+    or else from ones, which gives the gradient of a scalar. Forward mode starts from `tangents`,
+    one for each traced argument, or else moves the first that holds a float by ones. A tape longer
+    than `max_steps` is shown by its ends and by what cut it; `None` shows all of it.
+
+    >>> print(mg.explain(lambda x, y: x * mg.stop_gradient(y), 2.0, 3.0))
+    <lambda>(x, y), reverse mode
+    ...
+    Cotangents of the inputs:
+      x: 3
+      y: Zero()  <- cut by stop_gradient (v1, ...)
+    """
+    from minigrad.explanation import record
+    from minigrad.explanation.diagnose import diagnose
+    from minigrad.explanation.journal import short_name
+    from minigrad.explanation.summary import printable
+
+    _check(f, mode, tangents, cotangent, max_steps)
+    numbers = boundary.check_argnums(range(len(args)) if argnums is None else argnums)
+    of_chosen, positions, chosen = boundary.choose_arguments(f, numbers, args, {})
+    inputs = boundary.Inputs(chosen, positions, allow_int=True)
+    names = record.parameter_names(f, len(args))
+    observed = record.Observed(of_chosen, [names[i] for i in positions], record.first_line(f))
+    if mode == "reverse":
+        found = record.record_reverse(observed, inputs, cotangent)
+    else:
+        found = record.record_forward(observed, inputs, tangents)
+    diagnose(found.steps, mode)
+    title = printable(f"{short_name(f)}({', '.join(names)})", 80)
+    return Explanation(title, mode, *found, max_steps)
+
+
+def _check(f: object, mode: str, tangents: object, cotangent: object, max_steps: object) -> None:
+    boundary.check_option("mode", mode, Direction)
+    if not callable(f):
+        raise InputError(
+            f"explain needs a function, and got {boundary.describe(f)}.",
+            "Write mg.explain(f, x), not mg.explain(f(x)).",
+        )
+    if running.get():
+        raise InputError(
+            "explain was called inside a transform, where values may stand for many numbers.",
+            "Call it outside. To see a derivative's own steps, write mg.explain(mg.grad(f), x).",
+        )
+    if (tangents if mode == "reverse" else cotangent) is not None:
+        raise InputError(
+            f"{mode} mode has no use for {'tangents' if mode == 'reverse' else 'cotangent'}=.",
+            'Pass tangents= with mode="forward", or cotangent= with mode="reverse".',
+        )
+    if not (tangents is None or isinstance(tangents, (tuple, list))):
+        raise InputError(
+            f"tangents must be a tuple, and is {boundary.describe(tangents)}.",
+            "Give one for each traced argument, as in tangents=(1.0, mg.Zero()).",
+        )
+    if not (max_steps is None or (type(max_steps) is int and max_steps >= 2)):
+        raise InputError(
+            f"max_steps={max_steps!r} is not an option.", "Use 2 or more, or None for every step."
+        )

@@ -1,0 +1,84 @@
+// Shows one frame of story.py at a time. Text goes into the page through textContent only.
+"use strict";
+const byId = (id) => document.getElementById(id);
+const { frames, edges, lines } = JSON.parse(byId("data").textContent);
+const rows = [...document.querySelectorAll("#tape tbody tr")];
+const code = [...byId("code").children];
+const last = frames.length - 1;
+let position = 0;
+
+function shape(tag) {
+  return byId("graph").appendChild(document.createElementNS(byId("graph").namespaceURI, tag));
+}
+const arcs = edges.map(() => shape("path"));
+const dots = rows.map(() => shape("circle"));
+
+// Each row has a dot in the margin, and an arc to each operand. A longer arc swings wider.
+function layOut() {
+  const x = 76, top = byId("tape").getBoundingClientRect().top;
+  const y = rows.map((row) => row.getBoundingClientRect().top - top + 18);
+  dots.forEach((dot, n) => Object.entries({ cx: x, cy: y[n], r: 4 })
+    .forEach(([name, value]) => dot.setAttribute(name, value)));
+  edges.forEach(([from, to], n) => {
+    const bend = x - 92 * (1 - 0.76 ** (to - from - 1));
+    arcs[n].setAttribute("d", `M${x},${y[from]} C${bend},${y[from]} ${bend},${y[to]} ${x},${y[to]}`);
+  });
+}
+
+function fill(chip, [text, kind]) {
+  chip.textContent = text;
+  chip.className = `mg-chip mg-${kind}`;
+  return chip;
+}
+
+function mark(element, states) {
+  for (const [name, on] of Object.entries(states)) element.classList.toggle(name, Boolean(on));
+}
+
+function show(wanted) {
+  position = Math.max(0, Math.min(last, wanted));
+  const frame = frames[position], past = frames.slice(0, position + 1);
+  const known = new Map(past.flatMap((each) => each.shows));
+  const settled = new Set(past.flatMap((each) => each.settles));
+  rows.forEach((row, n) => {
+    const state = { now: n === frame.row, ahead: n > position };
+    mark(row, { ...state, unknown: !known.has(n), open: !settled.has(n) });
+    if (known.has(n)) fill(row.querySelector(".mg-chip"), known.get(n));
+    const symbolic = row.querySelector(".mg-Zero, .mg-DoesNotExist");
+    mark(dots[n], { ...state, dead: settled.has(n) && symbolic });
+  });
+  edges.forEach(([, to, live], n) =>
+    mark(arcs[n], { now: to === frame.row, ahead: to > position, dead: !live && settled.has(to) }));
+  code.forEach((line, n) => mark(line, { now: n === lines[frame.row] }));
+  mark(document.body, { backward: position >= rows.length && last > rows.length });
+
+  byId("phase").textContent = frame.phase;
+  byId("says").textContent = frame.says;
+  byId("facts").replaceChildren(...frame.facts.map(([label, summary]) => {
+    const item = document.createElement("li");
+    item.append(label, fill(document.createElement("span"), summary));
+    return item;
+  }));
+  byId("slider").value = position;
+  byId("count").textContent = `${position + 1} / ${last + 1}`;
+  byId("first").disabled = byId("back").disabled = position === 0;
+  byId("next").disabled = byId("last").disabled = position === last;
+  layOut();
+  for (const now of document.querySelectorAll("li.now, tr.now")) now.scrollIntoView({ block: "nearest" });
+}
+
+const moves = { first: () => 0, back: () => position - 1, next: () => position + 1, last: () => last };
+const keys = { Home: "first", ArrowLeft: "back", ArrowRight: "next", End: "last" };
+for (const [id, move] of Object.entries(moves)) byId(id).addEventListener("click", () => show(move()));
+document.addEventListener("keydown", (event) => {
+  if (!(event.key in keys) || event.altKey || event.ctrlKey || event.metaKey) return;
+  event.preventDefault();
+  show(moves[keys[event.key]]());
+});
+// A click on a row goes to it in the pass that is on show.
+rows.forEach((row, n) => row.addEventListener("click", () =>
+  show(position < rows.length ? n : frames.findLastIndex((frame) => frame.row === n))));
+byId("slider").max = last;
+byId("slider").addEventListener("input", (event) => show(Number(event.target.value)));
+window.addEventListener("resize", layOut);
+show(0);

@@ -1,0 +1,133 @@
+"""Run one differentiation under a watching trace, and return its steps and its results."""
+
+import inspect
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from minigrad import tree
+from minigrad.core.tangents import DOES_NOT_EXIST, ZERO, AbstractZero
+from minigrad.core.tracing import running
+from minigrad.core.values import as_value, is_perturbable, is_value
+from minigrad.errors import is_library
+from minigrad.explanation.journal import current_line, line_in
+from minigrad.explanation.steps import Line, Step
+from minigrad.explanation.summary import printable, summarise
+from minigrad.explanation.watch import WatchedForward, WatchedReverse, WatchedSweep, Watcher
+from minigrad.transforms import boundary
+from minigrad.transforms.boundary import Inputs
+from minigrad.transforms.forward import admit_tangents, push
+from minigrad.transforms.reverse import Linearization
+from minigrad.typing import Array, Function
+
+
+class Record(NamedTuple):
+    steps: list[Step]
+    value: tree.Tree
+    derivative: tree.Tree
+
+
+class Observed:
+    """`f`, which also enters its inputs and outputs in the journal of the trace that runs it."""
+
+    trace: Watcher
+
+    def __init__(self, f: Function, names: Sequence[str], line: Line) -> None:
+        self.f, self.names, self.line = f, names, line
+        self.outputs: list[Step] = []
+
+    def __call__(self, *args: tree.Tree) -> tree.Tree:
+        trace = running.get()[-1]
+        assert isinstance(trace, Watcher)
+        self.trace = trace
+        for arg, root in zip(args, self.names, strict=True):
+            leaves, structure = tree.flatten(arg)
+            for x, name in zip(leaves, tree.paths(structure, root), strict=True):
+                step = trace.enter(x, name=printable(name, 40), line=self.line, rule="input")
+                if not trace.owns(x):
+                    step.note = _why_fixed(x)
+        result = boundary.call_traced(trace, self.f, args, {})
+        leaves, structure = tree.flatten(result)
+        for y, name in zip(leaves, tree.paths(structure, "output"), strict=True):
+            step = trace.step_of(y) or self._constant(y, name)
+            step.is_output = True
+            self.outputs.append(step)
+        return result
+
+    def _constant(self, y: Array, name: str) -> Step:
+        facts = {"operation": "constant", "rule": "constant", "note": "no traced value reaches it"}
+        return self.trace.enter(y, name=printable(name, 40), line=self.line, **facts)
+
+
+def _why_fixed(x: Array) -> str:
+    value = as_value(x)
+    if is_value(value) and value.dtype.kind in "iu":
+        return "an integer cannot be perturbed; pass a float to differentiate it"
+    return "cannot be perturbed"
+
+
+def parameter_names(f: Function, count: int) -> list[str]:
+    try:
+        parameters = list(inspect.signature(f).parameters.values())
+    except (TypeError, ValueError):
+        parameters = []
+    names = [p.name for p in parameters if p.kind in (p.POSITIONAL_ONLY, p.POSITIONAL_OR_KEYWORD)]
+    rest = next((p.name for p in parameters if p.kind is p.VAR_POSITIONAL), "args")
+    return (names + [f"{rest}[{i}]" for i in range(count)])[:count]
+
+
+def first_line(f: Function) -> Line:
+    """Where `f` is defined, if the user wrote it. Otherwise, where they called `explain`."""
+    inner = inspect.unwrap(f)
+    code = getattr(inner, "__code__", None)
+    if code is None or is_library(str(getattr(inner, "__module__", ""))):
+        return current_line()
+    return line_in(code, code.co_firstlineno)
+
+
+def _ones(x: Array) -> Array:
+    return boundary.zeros_like(as_value(x)) + 1 if is_perturbable(x) else DOES_NOT_EXIST
+
+
+def _delivered(derivative: Array, primal: Array) -> Array:
+    symbolic = isinstance(derivative, AbstractZero)
+    return derivative if symbolic else boundary.shaped_like(derivative, as_value(primal))
+
+
+def record_reverse(f: Observed, inputs: Inputs, cotangent: tree.Tree) -> Record:
+    forward_pass = Linearization(f, inputs, False, WatchedReverse)
+    outputs = [as_value(y) for y in forward_pass.outputs]
+    if cotangent is None:
+        seeds = [_ones(y) for y in outputs]
+    else:
+        given = boundary.tangent_leaves(forward_pass.structure, cotangent, "cotangents")
+        seeds = [
+            boundary.admit_tangent(dy, y, "the cotangent") if is_perturbable(y) else ZERO
+            for dy, y in zip(given, outputs, strict=True)
+        ]
+    sweep = WatchedSweep(f.trace.made)
+    for step, y, seed in zip(f.outputs, outputs, seeds, strict=True):
+        if f.trace.owns(y) and isinstance(seed, AbstractZero):
+            step.seed = step.seed or summarise(seed)
+        elif f.trace.owns(y):
+            sweep.add(y.link, seed)
+    sweep.run(reversed(forward_pass.tape))
+    found = [
+        DOES_NOT_EXIST if node is None else _delivered(sweep.totals.get(node, ZERO), x)
+        for node, x in zip(forward_pass.nodes, inputs.values, strict=True)
+    ]
+    gradients = tree.unflatten(inputs.structure, found)
+    return Record(f.trace.journal.steps, forward_pass.value(), gradients)
+
+
+def record_forward(f: Observed, inputs: Inputs, tangents: Sequence[tree.Tree] | None) -> Record:
+    primals = tree.unflatten(inputs.structure, inputs.given)
+    if tangents is None:
+        moving = (i for i, x in enumerate(primals) if any(map(is_perturbable, tree.leaves(x))))
+        first = next(moving, None)
+        tangents = [
+            tree.map_leaves(_ones, x) if i == first else ZERO for i, x in enumerate(primals)
+        ]
+    value, found, _ = push(f, *admit_tangents(primals, tangents), False, WatchedForward)
+    outputs, structure = tree.flatten(value)
+    delivered = map(_delivered, found, outputs)
+    return Record(f.trace.journal.steps, value, tree.unflatten(structure, delivered))

@@ -1,0 +1,123 @@
+"""The record of one differentiation: a list of steps, and the choice of which to show."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from minigrad.core.tangents import ZERO
+from minigrad.explanation.summary import Summary, summarise
+
+
+class Line(NamedTuple):
+    """A line of the user's code. `function` is the range of line numbers around it."""
+
+    path: str = ""
+    number: int = 0
+    place: str = ""  # model.py:14
+    code: str = ""
+    function: range = range(0)
+
+
+class Send(NamedTuple):
+    """What a pullback returned for one operand, and that operand's total after it."""
+
+    to: int
+    cotangent: Summary
+    total: Summary
+
+
+@dataclass
+class Step:
+    """An input, or one result of one operation. All its text is printable."""
+
+    index: int
+    name: str
+    value: Summary
+    line: Line
+    operation: str = ""  # empty for an input
+    call: str = ""  # multiply(x, v1)
+    operands: tuple[int, ...] = ()
+    rule: str = ""
+    plugin: str = ""
+    within: tuple[str, ...] = ()  # the decompositions and bodies that it is a part of
+    cut: str = ""  # what lets no derivative through this step
+    derivative: Summary = field(default_factory=lambda: summarise(ZERO))
+    seed: Summary | None = None  # the cotangent that an output starts with
+    sends: list[Send] = field(default_factory=list)
+    is_output: bool = False
+    note: str = ""
+    at: str = ""  # the line, as a note gives it
+    blames: tuple[int, ...] = ()  # the steps that the note names
+
+    @property
+    def label(self) -> str:
+        return f"{self.name} = {self.call}" if self.call else self.name
+
+    @property
+    def source(self) -> str:
+        """The rule and its plugin."""
+        return f"{self.rule} [{self.plugin}]" if self.plugin else self.rule
+
+
+class Gap(NamedTuple):
+    """A run of steps that is left out."""
+
+    steps: Sequence[Step]
+
+    @property
+    def label(self) -> str:
+        counts = Counter(step.operation or "input" for step in self.steps).most_common()
+        kinds = [f"{count:,} {name}" for name, count in counts[:3]] + ["..."] * (len(counts) > 3)
+        return f"{len(self.steps):,} steps left out: {', '.join(kinds)}"
+
+
+def abridged(steps: Sequence[Step], limit: int | None) -> list[Step | Gap]:
+    """About `limit` steps: both ends, and what the notes on the inputs and outputs point at."""
+    if limit is None or len(steps) <= limit:
+        return list(steps)
+    ends = [step for step in steps if step.is_output or not step.operation]
+    wanted = [i for step in ends for i in (step.index, *step.blames)]
+    kept = set(list(dict.fromkeys(wanted))[: limit // 2])
+    for distance in range(limit):
+        for index in (distance, len(steps) - 1 - distance):
+            if len(kept) < limit:
+                kept.add(index)
+    rows: list[Step | Gap] = []
+    start = 0
+    for index in (*sorted(kept), len(steps)):
+        skipped = steps[start:index]
+        rows += [Gap(skipped)] if len(skipped) > 1 else skipped
+        rows += steps[index : index + 1]
+        start = index + 1
+    return rows
+
+
+class Edge(NamedTuple):
+    """From one row to a later one that uses it. It is `live` if a derivative travels along it."""
+
+    start: int
+    end: int
+    live: bool
+
+
+def edges(rows: Sequence[Step | Gap], mode: str) -> list[Edge]:
+    """The graph, by position in `rows`. A gap takes over the edges of its steps."""
+    members = [row.steps if isinstance(row, Gap) else [row] for row in rows]
+    steps = [step for group in members for step in group]
+    row_of = [position for position, group in enumerate(members) for _ in group]
+    found: dict[tuple[int, int], bool] = {}
+    for step in steps:
+        blocked = blocked_operands(step)
+        for operand in step.operands:
+            live = not step.derivative.is_symbolic and operand not in blocked
+            live &= mode == "reverse" or not steps[operand].derivative.is_symbolic
+            if (pair := (row_of[operand], row_of[step.index]))[0] != pair[1]:
+                found[pair] = found.get(pair, False) or live
+    return [Edge(*pair, live) for pair, live in found.items()]
+
+
+def blocked_operands(step: Step) -> dict[int, Summary]:
+    """The operands for which the pullback returned nothing but a symbolic zero."""
+    reached = {send.to for send in step.sends if not send.cotangent.is_symbolic}
+    return {send.to: send.cotangent for send in step.sends if send.to not in reached}

@@ -1,0 +1,101 @@
+"""The frames of the stepping page: what each press of Next reveals, and what it says."""
+
+from collections.abc import Sequence
+from typing import TypedDict
+
+from minigrad.explanation.steps import Gap, Step
+from minigrad.explanation.summary import Summary
+from minigrad.explanation.text import results
+
+_MOST_FACTS = 8
+Fact = tuple[str, Summary]
+
+
+class Frame(TypedDict):
+    phase: str
+    row: int | None  # the row in focus
+    says: str
+    facts: list[Fact]
+    shows: list[tuple[int, Summary]]  # rows whose derivative changes, and to what
+    settles: list[int]  # rows whose derivative is final from now on
+
+
+def frames(mode: str, rows: Sequence[Step | Gap]) -> list[Frame]:
+    found = [_forward(mode, n, row) for n, row in enumerate(rows)]
+    if mode == "reverse":
+        found += _backward(rows)
+    caption, answers = results(mode, rows)
+    last = _frame("Result", None, f"{caption}:", [(step.name, step.derivative) for step in answers])
+    last["shows"] = [(n, row.derivative) for n, row in enumerate(rows) if isinstance(row, Step)]
+    last["settles"] = list(range(len(rows)))
+    return [*found, last]
+
+
+def _frame(phase: str, row: int | None, says: str, facts: Sequence[Fact] = ()) -> Frame:
+    return Frame(
+        phase=phase, row=row, says=says, facts=list(facts[:_MOST_FACTS]), shows=[], settles=[]
+    )
+
+
+def _forward(mode: str, n: int, row: Step | Gap) -> Frame:
+    if isinstance(row, Gap):
+        return _frame("Forward pass", n, f"{row.label}.")
+    if not row.operation:
+        says = f"{row.name} is an input."
+    elif row.cut:
+        says = f"{row.label}. The path is cut here by {row.cut}."
+    elif row.rule == "rrule":
+        says = f"{row.label}. The rrule computes the value and puts a pullback on the tape."
+    elif row.rule == "frule" and row.derivative.is_symbolic:
+        says = f"{row.label}. No operand moves, so there is no tangent to compute."
+    elif row.rule == "frule":
+        says = f"{row.label}. The frule computes the value and its tangent together."
+    else:
+        says = f"{row.label}: {row.note}." if row.note else f"{row.label}."
+    frame = _frame("Forward pass", n, says, [("value", Summary(row.value.text, "number"))])
+    if mode == "forward":
+        frame["facts"].append(("tangent", row.derivative))
+        frame["shows"], frame["settles"] = [(n, row.derivative)], [n]
+    return frame
+
+
+def _backward(rows: Sequence[Step | Gap]) -> list[Frame]:
+    steps = [step for row in rows for step in (row.steps if isinstance(row, Gap) else [row])]
+    shown = {row.index: n for n, row in enumerate(rows) if isinstance(row, Step)}
+    seeds = [(step, step.seed) for step in steps if step.seed and step.index in shown]
+    says = "The tape is complete. The backward pass starts from the output's cotangent."
+    if not seeds:
+        says = "The tape is complete, but no output is on it, so there is nothing to pull back."
+    start = _frame("Backward pass", None, says, [(step.name, seed) for step, seed in seeds])
+    start["shows"] = [(shown[step.index], seed) for step, seed in seeds]
+    found = [start]
+    for n, row in reversed(list(enumerate(rows))):
+        if isinstance(row, Gap):
+            frame = _frame("Backward pass", n, f"{row.label}.")
+            sends = [send for step in reversed(row.steps) for send in step.sends]
+        else:
+            frame, sends = _pulled(n, row, steps), row.sends
+        totals = {shown[s.to]: s.total for s in sends if s.to in shown and not s.total.is_symbolic}
+        frame["shows"] += totals.items()
+        found.append(frame)
+    return found
+
+
+def _pulled(n: int, step: Step, steps: Sequence[Step]) -> Frame:
+    facts = [(f"cotangent of {step.name}", step.derivative)]
+    for send in step.sends:
+        name = steps[send.to].name
+        facts.append((f"sent to {name}", send.cotangent))
+        if send.total != send.cotangent and not send.cotangent.is_symbolic:
+            facts.append((f"{name} has so far", send.total))
+    if step.sends:
+        says = f"The pullback of {step.label} turns its cotangent into a share for each operand."
+    elif step.derivative.is_symbolic:
+        says = f"Nothing reaches {step.label}: {step.note or 'it cannot be perturbed'}."
+    elif not step.operation:
+        says = f"Every use of {step.name} has sent its share, so this sum is its cotangent."
+    else:
+        says = f"{step.label} has no pullback of its own."
+    frame = _frame("Backward pass", n, says, facts)
+    frame["shows"], frame["settles"] = [(n, step.derivative)], [n]
+    return frame

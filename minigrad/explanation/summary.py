@@ -1,0 +1,100 @@
+"""Values and names as short, printable text.
+
+A summary is made when its value is seen, because the engine may overwrite that buffer later.
+"""
+
+import math
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from minigrad import tree
+from minigrad.core.tangents import ZERO, AbstractZero
+from minigrad.core.values import as_value, is_value
+from minigrad.typing import Array
+
+Kind = Literal["number", "zeros", "nan", "Zero", "DoesNotExist"]
+_MOST_ENTRIES = 4
+
+
+class Summary(NamedTuple):
+    """What is shown of a value, a tangent or a cotangent."""
+
+    text: str
+    kind: Kind
+
+    @property
+    def is_symbolic(self) -> bool:
+        return self.kind in ("Zero", "DoesNotExist")
+
+
+def printable(text: str, width: int = 200) -> str:
+    """One line of at most `width` characters, none of which can steer a terminal."""
+    text = "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text[: width + 1])
+    return text if len(text) <= width else text[: width - 3] + "..."
+
+
+def summarise(x: Array) -> Summary:
+    if isinstance(x, AbstractZero):
+        return Summary(repr(x), "Zero" if x is ZERO else "DoesNotExist")
+    x = as_value(x)
+    if not _is_numeric(x):
+        return Summary(brief(x), "number")
+    size = math.prod(x.shape)
+    nans, zeros = int((x != x).sum()), int((x == 0).sum())
+    kind: Kind = "nan" if nans else "zeros" if size and zeros == size else "number"
+    if _is_small(x):
+        return Summary(_entries(x.tolist()), kind)
+    return Summary(f"{_type_of(x)} {_spread(x, size, nans, zeros)}".rstrip(), kind)
+
+
+def brief(x: object) -> str:
+    """A constant argument, as it appears inside a call."""
+    if isinstance(x, slice):
+        parts = (x.start, x.stop) if x.step is None else (x.start, x.stop, x.step)
+        return ":".join("" if part is None else brief(part) for part in parts)
+    value = as_value(x)
+    if _is_numeric(value):
+        return _entries(value.tolist()) if _is_small(value) else _type_of(value)
+    if x is None or isinstance(x, (str, bytes, int)):
+        return printable(repr(x), 24)
+    if x is Ellipsis or isinstance(x, np.dtype):
+        return "..." if x is Ellipsis else printable(str(x), 24)
+    name = type(x).__name__ if tree.is_container(x) else getattr(x, "__name__", type(x).__name__)
+    return printable(str(name), 24)
+
+
+def _is_numeric(x: Array) -> bool:
+    return is_value(x) and x.dtype.kind in "biufc"
+
+
+def _is_small(x: Array) -> bool:
+    return 0 < math.prod(x.shape) <= _MOST_ENTRIES and len(x.shape) <= 2
+
+
+def _type_of(x: Array) -> str:
+    return f"{x.dtype}[{','.join(map(str, x.shape))}]"
+
+
+def _entries(x: Array) -> str:
+    if isinstance(x, list):
+        return f"[{', '.join(map(_entries, x))}]"
+    return str(x) if isinstance(x, int) else f"{x + 0.0:.4g}"  # + 0.0 turns -0 into 0
+
+
+def _spread(x: Array, size: int, nans: int, zeros: int) -> str:
+    if not size:
+        return ""
+    if x.dtype.kind == "b":
+        return f"{size - zeros} True"
+    if size in (nans, zeros):
+        return "all nan" if nans else "all 0"
+    known = x[x == x] if nans else x
+    if x.dtype.kind == "c":
+        facts = [f"abs up to {_entries(abs(known).max().item())}"]
+    else:
+        low, high = known.min().item(), known.max().item()
+        same = low == high and not nans
+        facts = [f"all {_entries(low)}" if same else f"{_entries(low)} to {_entries(high)}"]
+    facts += [f"{count} {what}" for count, what in ((zeros, "zero"), (nans, "nan")) if count]
+    return ", ".join(facts)
