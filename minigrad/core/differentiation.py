@@ -69,7 +69,7 @@ class Differentiation(Trace):
             if rule.kind == self.hook:
                 result = self.apply(rule, args, kwargs)
             elif rule.kind != "non_differentiable":
-                result = rule.call(*args, **kwargs)
+                result = self.expand(rule, args, kwargs)
             elif rule.call(*args):
                 return self.call_as_constant(rule, args, kwargs)
             else:
@@ -77,6 +77,10 @@ class Differentiation(Trace):
             if result is not None or rule.kind == "body":
                 return result
         raise self._missing_rule(func, kwargs)
+
+    def expand(self, rule: Rule, args: Args, kwargs: Kwargs) -> Array:
+        """Run a decomposition or a body. Its own calls come back to this trace."""
+        return rule.call(*args, **kwargs)
 
     def call_as_constant(self, rule: Rule, args: Args, kwargs: Kwargs) -> Array:
         """Make a non-differentiable call: on plain values, and leaving no record."""
