@@ -9,7 +9,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import minigrad as mg
-from minigrad.errors import InputError
+from minigrad.errors import BatchingError, InputError
 
 NAN, INF = np.nan, np.inf
 
@@ -179,9 +179,20 @@ def test_corrcoef_keeps_its_curvature_at_perfect_correlation():
     assert_allclose(hessian, -across / (centred @ centred), atol=1e-12)
 
 
-def test_polymul_refuses_to_drop_a_traced_coefficient():
-    with pytest.raises(InputError, match="convolve"):
-        mg.jacobian(lambda p: np.polymul(p, [1.0, 2.0]))(np.array([0.0, 1.0]))
+@pytest.mark.parametrize("f", [np.roots, lambda p: np.polymul(p, [1.0, 2.0])])
+def test_a_leading_zero_is_not_dropped_with_its_derivative(f):
+    with pytest.raises(InputError, match="drop its derivative"):
+        mg.jacobian(f)(np.array([0.0, 1.0, 2.0]))
+
+
+def test_bincount_of_batched_labels_needs_a_length():
+    def slopes(minlength):
+        gradient = mg.grad(lambda w, labels: np.bincount(labels, w, minlength)[1])
+        return mg.vmap(gradient)(np.ones((2, 2)), np.array([[0, 1], [1, 2]]))
+
+    assert_allclose(slopes(3), [[0, 1], [1, 0]])
+    with pytest.raises(BatchingError, match="minlength"):
+        slopes(0)
 
 
 @pytest.mark.parametrize(
@@ -214,7 +225,7 @@ def test_polymul_refuses_to_drop_a_traced_coefficient():
 )
 def test_what_numpy_refuses_is_refused_alike(f):
     x = np.array([1.0, 2.0, 3.0])
-    with pytest.raises(Exception) as refusal:  # noqa: PT011
+    with pytest.raises(Exception) as refusal:
         f(x)
     with pytest.raises(refusal.type):
         mg.vjp(f, x)

@@ -7,13 +7,20 @@ import numpy as np
 
 from minigrad import tree
 from minigrad.array.items import accumulate
-from minigrad.core.tracing import peek, strip
+from minigrad.core.tracing import innermost, peek, strip
 from minigrad.core.values import zeros
+from minigrad.errors import BatchingError
 from minigrad.registry.ruleset import RuleSet
 from minigrad.rules.reducing import as_array, as_dtype, holds, on_device_of
 from minigrad.typing import Array
 
 rules = RuleSet(pure=True)
+
+
+def is_vmap_innermost(*values: Array) -> bool:
+    """If so, declining makes it loop, and check that every example has as many bins."""
+    trace = innermost(values)
+    return trace is not None and trace.hidden_axes > 0
 
 
 @rules.decompose(np.bincount)
@@ -28,8 +35,13 @@ def bincount(x: Array, weights: Array = None, minlength: int = 0) -> Array:
         length = minlength
     elif np.ndim(peek(x)) == 1:
         length = int(np.max(x)) + 1
+    elif is_vmap_innermost(x, weights):
+        return None
     else:
-        return None  # in a batch, the length may differ between examples
+        raise BatchingError(
+            "the length of np.bincount's result can differ between examples.",
+            "Pass a minlength that is larger than every value.",
+        )
     if weights is None:
         return accumulate(zeros((length,), np.dtype(np.intp), x), x, 1)
     weights = weights.astype(np.float64, casting="same_kind")
@@ -38,14 +50,15 @@ def bincount(x: Array, weights: Array = None, minlength: int = 0) -> Array:
 
 @rules.decompose(np.histogram_bin_edges)
 def bin_edges(x: Array, bins: Any = 10, range: Any = None, weights: Array = None) -> Array:
-    x = as_array(x)
+    if (x := as_array(x)).dtype.kind == "c":
+        return None
     if weights is not None and np.shape(weights) != x.shape:
         raise ValueError("weights should have the same shape as a.")
     if isinstance(bins, str):
         if weights is not None:
             raise TypeError("The number of bins cannot be estimated for weighted data")
-        if np.ndim(peek(x)) != x.ndim:
-            return None  # in a batch, their number may differ between examples
+        if is_vmap_innermost(x, range):
+            return None
         bins = len(np.histogram_bin_edges(strip(x), bins, tree.map_leaves(strip, range))) - 1
     elif (bins := as_array(bins)).ndim:
         if bins.ndim > 1 or not holds(bins[:-1] <= bins[1:]):

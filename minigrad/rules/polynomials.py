@@ -61,14 +61,14 @@ termwise_rules(np.polysub, operator.sub)
 
 def without_leading_zeros(p: Array) -> Array:
     p = coefficients(p)
-    if not isinstance(p, Tracer):
-        return np.poly1d(p).coeffs
-    if len(p) > 1 and not holds(p[0] != 0):
+    if p.size == 1 or (p.size and holds(p[0] != 0)):
+        return p
+    if isinstance(p, Tracer):
         raise InputError(
             "np.polymul drops a leading coefficient that is 0, and would drop its derivative too.",
             "Use np.convolve(p, q), which is the same product with every coefficient kept.",
         )
-    return p
+    return np.poly1d(p).coeffs
 
 
 @rules.decompose(np.polymul)
@@ -118,6 +118,20 @@ def poly(given: Array) -> Array:
     ):
         return np.real(p).copy()
     return p
+
+
+@rules.decompose(np.roots)
+def roots_of(p: Array) -> Array:
+    """The eigenvalues of the companion matrix."""
+    if (p := as_inexact(coefficients(p))).ndim != 1:
+        raise ValueError("Input must be a rank-1 array.")
+    if len(p) < 2 or not holds((p[0] != 0) & (p[-1] != 0)):
+        raise InputError(
+            "np.roots drops a first or last coefficient that is 0, and would drop its derivative.",
+            "Leave such coefficients out, or take np.linalg.eigvals of the companion matrix.",
+        )
+    shift = on_device_of(p, np.eye(len(p) - 2, len(p) - 1, dtype=p.dtype))
+    return np.linalg.eigvals(np.concatenate([-p[None, 1:] / p[0], shift]))
 
 
 @rules.decompose(np.polyfit)

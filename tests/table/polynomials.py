@@ -11,6 +11,7 @@ CASES = [
     case(np.poly, real(3)),
     case(np.poly, complex_(3)),
     case(np.poly, np.array([[0.5, -1.0], [2.0, 0.3]])),
+    case(np.roots, np.array([2.0, -1.0, 0.5, 3.0])),
     case(np.polyfit, real(5), real(5, seed=1), deg=2),
     case(
         np.polyfit,
