@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from minigrad.core.differentiation import without_derivatives
 from minigrad.core.tangents import ZERO
 from minigrad.registry.ruleset import RuleSet
 from minigrad.rules.common import is_complex, or_zeros
@@ -118,13 +119,16 @@ def tall_cotangent(full: Array, s: Array, v: Array, dfull: Array, ds: Array, dv:
     moved = u @ coupling
     if not is_zero(du):
         if extra.shape[-1]:
-            du = du + from_extra_columns(u, extra, dfull[..., size:])
+            du = du + from_extra_columns(u, s, extra, dfull[..., size:])
         moved = moved + over_values(du, u, s, used(du) if is_zero(ds) else used(du) | (ds != 0))
     return moved @ adjoint(v)
 
 
-def from_extra_columns(u: Array, extra: Array, dextra: Array) -> Array:
+def from_extra_columns(u: Array, s: Array, extra: Array, dextra: Array) -> Array:
     """The extra columns stay orthogonal to U. NaN if it matters how they turn among themselves."""
+    # If they were sliced away, their NaN tangents should not reach a second derivative.
+    idle = ~(is_determined(extra, s) | np.any(used(dextra), axis=-1))
+    extra = np.where(idle[..., None, None], without_derivatives(extra), extra)
     inner = adjoint(extra) @ dextra
     torque = largest(largest(np.abs(inner - adjoint(inner))), axis=-2)
     scale = np.sum(np.abs(dextra), axis=(-2, -1), keepdims=True)
