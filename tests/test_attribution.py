@@ -8,9 +8,8 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import minigrad as mg
+from minigrad import checkpoint, tag
 from minigrad.attribution import gradient_x_activation
-from minigrad.transforms.subgraph import checkpoint
-from minigrad.transforms.tags import tag
 
 X = np.array([1.0, 2.0])
 

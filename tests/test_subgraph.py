@@ -11,7 +11,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import minigrad as mg
-from minigrad.transforms.subgraph import checkpoint, subgraph
+from minigrad import checkpoint, subgraph
 
 X = np.array([0.3, -0.7, 1.1])
 
@@ -165,6 +165,13 @@ def later_writes(wrap, x):
     return z * y
 
 
+def stale_view(wrap, x):
+    base = x * 1
+    view = base[1:]
+    base *= x
+    return wrap(lambda t: t * view)(x[0]) + view
+
+
 def inner_transforms(wrap, x):
     f = wrap(lambda y: np.sin(y * x[0]))
     slopes = mg.jvp(f, (x,), (x * x,))[1] + mg.grad(lambda y: np.sum(f(y)))(x)
@@ -189,6 +196,7 @@ PROGRAMS = [
     trees,
     writes,
     later_writes,
+    stale_view,
     inner_transforms,
     exceptions,
 ]

@@ -64,6 +64,8 @@ class Segment:
         arguments = tree.leaves((args, kwargs))
         whole, self.tape = trace.tape, list[Entry]()
         trace.tape = self.tape
+        # With a new tuple here, views read their arrays again, and keep nothing from this tape.
+        token = running.set((*running.get(),))
         try:
             self.result = f(*args, **kwargs)
             outputs = [trace.constants.keep(y) for y in _entries(tree.leaves(self.result))]
@@ -72,6 +74,7 @@ class Segment:
             whole += self.tape  # the caller may catch it, and go on with what `f` has written
             raise
         finally:
+            running.reset(token)
             trace.tape = whole
         parts = [part for y in outputs for part in _parts(y, trace)]
         self.values = [as_value(peek(y)) for y in parts if is_value(as_value(y))]

@@ -76,7 +76,7 @@ class Tags:
             x = x.value
         return x
 
-    def _probed(self, x: Array, probe: Tracer) -> Array:
+    def _probed(self, x: Array, probe: Array) -> Array:
         if isinstance(x, Tracer) and x.owner.level > self.trace.level:
             # A transform inside the model: under vmap the layer is the whole batch.
             x = freeze(x)
