@@ -72,7 +72,15 @@ class Difference:
                 for c, w, s, n in zip(claimed, wanted, spread, first_noise, strict=True)
             ):
                 return None
+        if first is not None and self._tends_to_zero(reduce, claimed, first):
+            return None
         return f"it gives {_brief(claimed)}, but finite differences give {_brief(first)}"
+
+    def _tends_to_zero(self, reduce: Function, claimed: list[Array], coarse: list[Array]) -> bool:
+        """A slope of 0 gives no scale for a tolerance, but its estimates shrink as step²."""
+        fine = reduce(self.estimate(self.steps[0] / 10)[0], False)
+        triples = zip(claimed, fine, coarse, strict=True)
+        return all(np.all((c == 0) & (np.abs(f) <= np.abs(w) / 50)) for c, f, w in triples)
 
 
 def _brief(values: Any) -> str:
@@ -87,7 +95,7 @@ def _check(f: Function, xs: list[Array], names: list[str], order: int, route: st
     weights = [random_like(y, rng) for y in ys]
 
     def forward(*xs: Array) -> list[Array]:
-        return list(jvp(f, xs, directions)[1])
+        return list(jvp(f, list(xs), directions)[1])
 
     def reverse(*xs: Array) -> list[Array]:
         return list(vjp(f, *xs)[1](weights))

@@ -1,7 +1,17 @@
 """Names for the types that rules take and return."""
 
 from collections.abc import Callable, Sequence
-from typing import Any, Literal, ParamSpec, Protocol, TypeAlias, TypeVar, overload
+from typing import (
+    Any,
+    Concatenate,
+    Literal,
+    ParamSpec,
+    Protocol,
+    Self,
+    TypeAlias,
+    TypeVar,
+    overload,
+)
 
 __all__ = [
     "Array",
@@ -12,6 +22,7 @@ __all__ = [
     "Pullback",
     "RRule",
     "Tangents",
+    "Transformed",
 ]
 
 Array: TypeAlias = Any
@@ -37,8 +48,25 @@ Args: TypeAlias = Sequence[Any]
 Kwargs: TypeAlias = dict[str, Any]
 
 _P = ParamSpec("_P")
+_Q = ParamSpec("_Q")
 _X_contra = TypeVar("_X_contra", contravariant=True)
 _R_co = TypeVar("_R_co", covariant=True)
+
+
+class Transformed(Protocol[_P, _R_co]):
+    """What a transform returns: a function with these parameters and this result."""
+
+    __name__: str
+
+    def __call__(self, *args: _P.args, **kwargs: _P.kwargs) -> _R_co: ...
+    @overload
+    def __get__(self, instance: None, owner: type, /) -> Self: ...
+    @overload
+    def __get__(
+        self: "Transformed[Concatenate[Any, _Q], _R_co]", instance: object, owner: type, /
+    ) -> "Transformed[_Q, _R_co]": ...
+    @overload
+    def __get__(self, instance: object, owner: type, /) -> Callable[..., _R_co]: ...
 
 
 class TakesFirst(Protocol[_P, _X_contra, _R_co]):

@@ -342,7 +342,9 @@ class TestCheckGrads:
         rules.rrule(f)(lambda x: (f(x), lambda dy: (dy * reverse_slope(x),)))
         return f, rules
 
-    @pytest.mark.parametrize("fault", [lambda x: 1.001 * np.cos(x), lambda x: np.nan * x])
+    @pytest.mark.parametrize(
+        "fault", [lambda x: 1.001 * np.cos(x), lambda x: np.nan * x, lambda x: 0 * x]
+    )
     @pytest.mark.parametrize("mode", ["forward", "reverse"])
     def test_catches_a_wrong_mode(self, mode, fault):
         f, rules = self.with_slopes(*((fault, np.cos) if mode == "forward" else (np.cos, fault)))
@@ -355,6 +357,10 @@ class TestCheckGrads:
             mg.check_grads(f, 0.3, order=1)
             with pytest.raises(AssertionError, match="of the vjp of"):
                 mg.check_grads(f, 0.3)
+
+    def test_accepts_a_slope_of_exactly_zero(self):
+        assert mg.check_grads(lambda x: x[0] * x[1] * x[2], np.array([0.5, 0.0, 0.0])) is None
+        assert mg.check_grads(lambda x: x**3, 0.0) is None
 
     @pytest.mark.parametrize("x", [1e-6, 1.0, 1e9, np.float32(0.7), 2 + 1j])
     def test_accepts_right_rules_at_any_scale(self, x):

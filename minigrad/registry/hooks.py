@@ -1,5 +1,8 @@
 """The pluggy hooks. Each takes a function, and returns a rule for it or `None`."""
 
+from collections.abc import Callable
+from typing import Any, TypeVar, overload
+
 import pluggy
 
 from minigrad.typing import BatchRule, FRule, Function, RRule
@@ -7,7 +10,27 @@ from minigrad.typing import BatchRule, FRule, Function, RRule
 PROJECT = "minigrad"
 
 hookspec = pluggy.HookspecMarker(PROJECT)
-hookimpl = pluggy.HookimplMarker(PROJECT)
+F = TypeVar("F", bound=Function)
+
+
+@overload
+def hookimpl(function: F, /) -> F: ...
+@overload
+def hookimpl(
+    *, specname: str = ..., tryfirst: bool = ..., trylast: bool = ..., optionalhook: bool = ...
+) -> Callable[[F], F]: ...
+def hookimpl(*function: Function, **options: Any) -> Any:
+    """pluggy's marker for a plugin's method, or a module's function, that answers a hook.
+
+    >>> class Steep:
+    ...     @mg.hookimpl
+    ...     def decompose(self, func):
+    ...         return (lambda x: 10 * x) if func is np.sin else None
+    >>> with mg.using(Steep()):
+    ...     print(mg.grad(np.sin)(0.0))
+    10.0
+    """
+    return pluggy.HookimplMarker(PROJECT)(*function, **options)
 
 
 class Hooks:

@@ -11,7 +11,7 @@ from minigrad.core.differentiation import Differentiation, is_paused
 from minigrad.core.tracing import bind, innermost, running
 from minigrad.operands import is_object_array, packed
 from minigrad.registry.signatures import Spelling
-from minigrad.typing import Args, Function, Kwargs
+from minigrad.typing import Args, Function, Kwargs, Transformed
 from minigrad.wrapper import Wrapper
 
 P = ParamSpec("P")
@@ -66,7 +66,7 @@ class NonDifferentiable(Primitive):
     """A primitive that a built-in plugin declares non-differentiable."""
 
 
-def primitive(function: Callable[P, R]) -> Callable[P, R]:
+def primitive(function: Callable[P, R]) -> Transformed[P, R]:
     """Make your own function one that rules can target.
 
     Until it has a rule, or when its rules all decline, its body is differentiated.

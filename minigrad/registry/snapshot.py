@@ -39,7 +39,8 @@ def manager_for(plugins: Sequence[Plugin]) -> pluggy.PluginManager:
                 "Pass an mg.RuleSet, or an instance or module with @mg.hookimpl functions.",
             )
         for caller in callers:
-            if caller.name not in known:
+            optional = all(impl.optionalhook for impl in caller.get_hookimpls())
+            if caller.name not in known and not optional:
                 guess = difflib.get_close_matches(caller.name, known, n=1)
                 raise PluginError(
                     f"the plugin {name!r} implements an unknown hook, {caller.name!r}.",

@@ -10,7 +10,7 @@ from minigrad.errors import InputError
 from minigrad.operands import packed
 from minigrad.registry.plugins import current_snapshot
 from minigrad.registry.primitive import NonDifferentiable, is_interceptable
-from minigrad.typing import Function
+from minigrad.typing import Function, Transformed
 from minigrad.wrapper import Wrapper
 
 P = ParamSpec("P")
@@ -56,7 +56,7 @@ def ignore(block: Callable[[], Any] | None = None) -> Any:
         return stop_gradient(block())
 
 
-def non_differentiable(function: Callable[P, T]) -> Callable[P, T]:
+def non_differentiable(function: Callable[P, T]) -> Transformed[P, T]:
     """Declare that your function has no derivative. It gets plain values, and nothing is taped.
 
     The result is a primitive, so a plugin can still give some of its calls a rule.

@@ -12,7 +12,7 @@ from minigrad.errors import InputError
 from minigrad.transforms import boundary
 from minigrad.transforms.boundary import Argnums, Inputs
 from minigrad.transforms.reverse import Linearization
-from minigrad.typing import Array, Disconnected, Function, TakesFirst
+from minigrad.typing import Array, Disconnected, Function, TakesFirst, Transformed
 from minigrad.wrapper import Wrapper
 
 P = ParamSpec("P")
@@ -76,7 +76,7 @@ def grad(
     has_aux: Literal[False] = ...,
     disconnected: Dense = ...,
     allow_int: bool = ...,
-) -> Callable[P, X]: ...
+) -> Transformed[P, X]: ...
 @overload
 def grad(
     f: TakesFirst[P, X, tuple[object, A]],
@@ -85,7 +85,7 @@ def grad(
     has_aux: Literal[True],
     disconnected: Dense = ...,
     allow_int: bool = ...,
-) -> Callable[P, tuple[X, A]]: ...
+) -> Transformed[P, tuple[X, A]]: ...
 @overload
 def grad(
     f: TakesFirst[P, X, object],
@@ -94,7 +94,7 @@ def grad(
     has_aux: Literal[False] = ...,
     disconnected: Disconnected = ...,
     allow_int: bool = ...,
-) -> Callable[P, X | Zero]: ...
+) -> Transformed[P, X | Zero]: ...
 @overload
 def grad(
     f: Callable[P, tuple[object, A]],
@@ -103,7 +103,7 @@ def grad(
     has_aux: Literal[True],
     disconnected: Disconnected = ...,
     allow_int: bool = ...,
-) -> Callable[P, tuple[Any, A]]: ...
+) -> Transformed[P, tuple[Any, A]]: ...
 @overload
 def grad(
     f: Callable[P, object],
@@ -112,7 +112,7 @@ def grad(
     has_aux: bool = ...,
     disconnected: Disconnected = ...,
     allow_int: bool = ...,
-) -> Callable[P, Any]: ...
+) -> Transformed[P, Any]: ...
 def grad(
     f: Function,
     argnums: Argnums = 0,
@@ -142,7 +142,7 @@ def value_and_grad(
     has_aux: bool = ...,
     disconnected: Dense = ...,
     allow_int: bool = ...,
-) -> Callable[P, tuple[R, X]]: ...
+) -> Transformed[P, tuple[R, X]]: ...
 @overload
 def value_and_grad(
     f: TakesFirst[P, X, R],
@@ -151,7 +151,7 @@ def value_and_grad(
     has_aux: bool = ...,
     disconnected: Disconnected = ...,
     allow_int: bool = ...,
-) -> Callable[P, tuple[R, X | Zero]]: ...
+) -> Transformed[P, tuple[R, X | Zero]]: ...
 @overload
 def value_and_grad(
     f: Callable[P, R],
@@ -160,7 +160,7 @@ def value_and_grad(
     has_aux: bool = ...,
     disconnected: Disconnected = ...,
     allow_int: bool = ...,
-) -> Callable[P, tuple[R, Any]]: ...
+) -> Transformed[P, tuple[R, Any]]: ...
 def value_and_grad(
     f: Function,
     argnums: Argnums = 0,

@@ -17,7 +17,7 @@ from minigrad.transforms.forward import jvp, push
 from minigrad.transforms.gradient import Grad
 from minigrad.transforms.reverse import Linearization, report_disconnected, vjp
 from minigrad.transforms.vmap import Vmap
-from minigrad.typing import Array, Disconnected, Function, Mode
+from minigrad.typing import Array, Disconnected, Function, Mode, Transformed
 from minigrad.wrapper import Wrapper
 
 P = ParamSpec("P")
@@ -234,7 +234,7 @@ def jacobian(
     mode: Mode = "auto",
     has_aux: bool = False,
     disconnected: Disconnected = "zeros",
-) -> Callable[P, Any]:
+) -> Transformed[P, Any]:
     """All derivatives of `f`, with the shape `y.shape + x.shape`.
 
     For trees it is the output's tree, with the input's tree at each leaf; `disconnected` applies
@@ -248,7 +248,7 @@ def jacobian(
     return Jacobian(f, argnums, mode, has_aux, disconnected)
 
 
-def hessian(f: Callable[P, object], argnums: Argnums = 0) -> Callable[P, Any]:
+def hessian(f: Callable[P, object], argnums: Argnums = 0) -> Transformed[P, Any]:
     """All second derivatives of `f`, with the shape `y.shape + x.shape + x.shape`.
 
     >>> mg.hessian(lambda x: x[0] ** 2 * x[1])(np.array([1.0, 3.0]))

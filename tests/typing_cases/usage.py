@@ -70,6 +70,23 @@ assert_type(mg.ignore(lambda: p), Params)
 assert_type(mg.hook(np.negative, x), Vector)
 assert_type(mg.tag("hidden", x), Vector)
 
+
+class Model:
+    @mg.primitive
+    def layer(self, w: Vector) -> float:
+        return 1.0
+
+    @mg.jit
+    def compiled(self, w: Vector) -> float:
+        return 1.0
+
+
+assert_type(Model().layer(x), float)
+assert_type(Model().compiled(x), float)
+assert_type(mg.grad(Model().layer)(x), Vector)
+assert_type(mg.grad(mg.checkpoint(loss))(p, x), Params)
+
+Model().layer("w")  # rejected
 mg.grad(loss)(x, x)  # rejected
 mg.grad(loss)(p)  # rejected
 mg.grad(loss)(p, x, rat=2.0)  # rejected
