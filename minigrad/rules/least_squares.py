@@ -129,7 +129,7 @@ def lstsq(a: Array, b: Array, rcond: Any = None) -> tuple[Array, Array, Array, A
         rcond = _EPSILON / 2
     x = pseudo_inverse(a, as_cutoff(rcond)) @ b
     s = np.linalg.svd(a, compute_uv=False)
-    rank = np.sum(s > rcond * largest(s)).astype(np.int32)
+    rank = np.sum(s > rcond * largest(s), keepdims=True).astype(np.int32)[0]
     if rows <= columns:
         return x, np.zeros_like(s, shape=(0,)), rank, s
     errors = b - a @ x

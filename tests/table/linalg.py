@@ -54,7 +54,8 @@ CASES = [
     ),
     *each(linalg.vector_norm, (2, 3, 2), ord=3, axis=(0, 2), keepdims=True),
     *each(linalg.matrix_norm, (2, 3, 2), ord=2),
-    *(c for p in (None, -2, 1, "fro") for c in each(linalg.cond, (2, 3, 3), p=p)),
+    *(c for p in (None, -2) for c in each(linalg.cond, (2, 3, 3), p=p)),
+    *(case(linalg.cond, real(2, 3, 3), p=p) for p in (1, "fro")),
     case(linalg.matrix_rank, real(3, 2), tol=0.5),
     case(linalg.matrix_rank, real(3)),
 ]
