@@ -27,9 +27,9 @@ def as_inexact(x: Array) -> Array:
     return x if x.dtype.kind in "fc" else x.astype(np.float64)
 
 
-def counting_dtype(x: Array) -> np.dtype[Any]:
+def counting_dtype(x: Array) -> type[np.floating[Any]]:
     """A real dtype in which to count the entries of `x`. float16 is exact only up to 2048."""
-    return np.dtype(np.float32 if x.dtype.char in "efF" else np.float64)
+    return np.float32 if x.dtype.char in "efF" else np.float64
 
 
 def on_device_of(x: Array, constant: Array) -> Array:

@@ -1,6 +1,7 @@
 """Sums, means and extremes over axes, and the rules of any reduction whose slopes are known."""
 
 import math
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -128,6 +129,8 @@ def slope_rules(
     It gets a `y` that broadcasts against `x`.
     """
 
+    method = reduce.__name__ if reduce in (np.max, np.min) else ""  # a method is quicker to call
+
     def slopes_at(x: Array, y: Array, axis: Axis) -> Array:
         return slopes(x, with_kept_axes(y, x.shape, axis), axis) if x.size else x
 
@@ -145,7 +148,7 @@ def slope_rules(
     def reduction_rrule(
         wanted: Wanted, x: Array, axis: Axis = default_axis, keepdims: bool = False
     ) -> tuple[Array, Pullback]:
-        y = reduce(x, axis=axis, keepdims=keepdims)
+        y = (getattr(x, method) if method else partial(reduce, x))(axis=axis, keepdims=keepdims)
         return y, lambda dy: (with_kept_axes(dy, x.shape, axis) * conj(slopes_at(x, y, axis)),)
 
     batch_reduction(rules, reduce, default_axis)
