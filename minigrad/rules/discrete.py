@@ -169,8 +169,16 @@ def first_argument_batch(func: Function, batched: Batched, *args: Array, **optio
     return None if any(flag is True for flag in batched[1:]) else func(*args, **options)
 
 
-for func in (np.digitize, np.isin, np.unravel_index):
+for func in (np.digitize, np.unravel_index):
     rules.batch(func)(functools.partial(first_argument_batch, func))
+
+
+@rules.batch(np.isin)
+def isin_batch(
+    batched: Batched, x: Array, pool: Array, assume_unique: bool = False, **options: Any
+) -> Array:
+    # What is unique in each example need not be unique in the batch.
+    return first_argument_batch(np.isin, batched, x, pool, **options)
 
 
 @rules.batch(np.ravel_multi_index)

@@ -8,7 +8,7 @@ from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 from numpy.lib.stride_tricks import sliding_window_view
 
 from minigrad.array.items import get_items
-from minigrad.core.tracing import Tracer
+from minigrad.core.tracing import innermost
 from minigrad.core.values import as_value
 from minigrad.operands import as_operand
 from minigrad.registry.ruleset import RuleSet
@@ -62,8 +62,8 @@ def roll(x: Array, shift: Any, axis: Axis = None) -> Array:
         return x.copy()
     for by, a in zip(shifts, axes.tolist(), strict=True):
         length = x.shape[a]
-        if isinstance(by, Tracer):  # it may differ between examples
-            x = items_along(x, a, (np.arange(length) - by) % length)
+        if innermost([by]) is not None:  # it may differ between examples
+            x = items_along(x, a, (np.arange(length) - np.astype(by, np.intp)) % length)
         else:
             cut = -int(by) % length
             x = np.concatenate([items_along(x, a, s) for s in (slice(cut, None), slice(cut))], a)

@@ -41,7 +41,8 @@ def sinc_derivative(x: Array, *, order: int) -> Array:
     for n in range(order + 1):
         derivative = (wave - n * derivative) / far
         wave, next_wave = next_wave, -wave
-    return (math.pi**order * np.where(is_near, series, derivative)).astype(x.dtype)
+    by_t: Array = np.where(is_near, series, derivative)
+    return (math.pi**order * by_t).astype(x.dtype)
 
 
 @Builtin
