@@ -39,9 +39,9 @@ def between_knots(x: Array, xp: Array, fp: Array) -> Array:
 def interp(
     x: Array, xp: Array, fp: Array, left: Array = None, right: Array = None, period: Array = None
 ) -> Array:
-    x, xp = (as_array(v).astype(np.float64, casting="same_kind") for v in (x, xp))
+    x, xp = (as_array(v).astype(np.float64, casting="same_kind", copy=False) for v in (x, xp))
     fp = as_array(fp)
-    fp = fp.astype(np.complex128 if is_complex(fp) else np.float64)
+    fp = fp.astype(np.complex128 if is_complex(fp) else np.float64, copy=False)
     if xp.ndim != 1 or fp.shape != xp.shape or not xp.size:
         raise ValueError("xp and fp must be 1-d, of the same length, and not empty")
     if period is not None:
