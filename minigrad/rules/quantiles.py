@@ -28,6 +28,12 @@ def plotting_position(alpha: float, beta: float) -> Function:
     return lambda n, q: n * q + (alpha + q * (1 - alpha - beta)) - 1
 
 
+def closest_observation(n: Array, q: Array) -> Array:
+    """A tie goes to the even rank, except in the first releases of NumPy 2."""
+    ties_to_even = np.quantile([0, 1, 2], 0.5, method="closest_observation") == 1
+    return np.rint(n * q) - 1 if ties_to_even else np.rint(n * q - 1)
+
+
 # Where the quantile q lies among n sorted values, counted from 0.
 BETWEEN_ENTRIES: dict[str, Function] = {
     "linear": lambda n, q: (n - 1) * q,
@@ -44,7 +50,7 @@ AT_AN_ENTRY: dict[str, Function] = {
     "higher": lambda n, q: np.ceil((n - 1) * q),
     "nearest": lambda n, q: np.rint((n - 1) * q),
     "inverted_cdf": lambda n, q: np.ceil(n * q - 1),
-    "closest_observation": lambda n, q: np.rint(n * q) - 1,
+    "closest_observation": closest_observation,
 }
 
 
