@@ -2,6 +2,8 @@
 
 python run.py digits [options]    train a network on scikit-learn's digits
 python run.py test [options]      run the tests
+python run.py notebooks           open the tutorials in JupyterLab
+python run.py benchmark           time minigrad beside autograd, PyTorch and JAX
 """
 
 import os
@@ -11,11 +13,16 @@ import venv
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent
+PLUGINS = [
+    f"./plugins/{path.parent.name}" for path in sorted(ROOT.glob("plugins/*/pyproject.toml"))
+]
 
 # For each task: what it needs installed, and the arguments to Python.
 TASKS = {
     "digits": ([".[examples]"], ["examples/digits.py"]),
-    "test": ([".[test]"], ["-m", "pytest", "-n", "auto", "-m", "not slow"]),
+    "notebooks": ([".[notebooks]"], ["-m", "jupyterlab", "--notebook-dir=tutorials"]),
+    "benchmark": ([".[benchmarks]"], ["benchmarks/run.py"]),
+    "test": ([".[test]", *PLUGINS], ["-m", "pytest", "-n", "auto", "-m", "not slow"]),
 }
 
 
@@ -46,7 +53,12 @@ def main(task: str = "", *options: str) -> int:
         python = environment(requirements)
     except subprocess.CalledProcessError:
         sys.exit("The set-up failed: see pip's message above. Delete .venv to start afresh.")
-    return subprocess.run([python, *command, *options], cwd=ROOT, check=False).returncode
+    # With this, a double click opens a tutorial as a notebook.
+    variables = {**os.environ, "JUPYTER_CONFIG_PATH": str(ROOT / "tutorials" / ".jupyter")}
+    try:
+        return subprocess.call([python, *command, *options], cwd=ROOT, env=variables)
+    except KeyboardInterrupt:
+        return 130
 
 
 if __name__ == "__main__":

@@ -30,7 +30,8 @@ def hookimpl(*function: Function, **options: Any) -> Any:
     ...     print(mg.grad(np.sin)(0.0))
     10.0
     """
-    return pluggy.HookimplMarker(PROJECT)(*function, **options)
+    marker: Function = pluggy.HookimplMarker(PROJECT)
+    return marker(*function, **options)
 
 
 class Hooks:

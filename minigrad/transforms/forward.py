@@ -82,7 +82,7 @@ def admit_tangents(primals: Sequence[Any], tangents: Sequence[Any]) -> tuple[Inp
 def jvp(
     f: Callable[[*Xs], R],
     primals: tuple[*Xs],
-    tangents: tuple[object, ...],
+    tangents: Sequence[object],
     *,
     has_aux: Literal[False] = ...,
 ) -> tuple[R, R]: ...
@@ -90,7 +90,7 @@ def jvp(
 def jvp(
     f: Callable[[*Xs], tuple[R, A]],
     primals: tuple[*Xs],
-    tangents: tuple[object, ...],
+    tangents: Sequence[object],
     *,
     has_aux: Literal[True],
 ) -> tuple[R, R, A]: ...

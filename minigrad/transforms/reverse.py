@@ -119,7 +119,7 @@ def vjp(
     disconnected: Disconnected = ...,
     allow_int: bool = ...,
 ) -> tuple[R, Callable[[R | WithZeros], tuple[*Xs]], A]: ...
-def vjp(
+def vjp(  # type: ignore[misc]  # mypy cannot match *Xs with *Any
     f: Function,
     *primals: Any,
     has_aux: bool = False,
