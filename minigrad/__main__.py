@@ -1,0 +1,105 @@
+"""`python -m minigrad` lists the plugins. With `numpy.sin` after it, it shows that one's rules."""
+
+import argparse
+import pkgutil
+from collections.abc import Iterator, Sequence
+from importlib.metadata import entry_points, version
+from itertools import pairwise
+
+import minigrad
+from minigrad.array import functions, writers
+from minigrad.core.rule import Rule
+from minigrad.registry.adapt import is_elementwise_ufunc
+from minigrad.registry.discovery import DISABLE_VARIABLE, disabled_names
+from minigrad.registry.hooks import PROJECT
+from minigrad.registry.plugins import current_snapshot
+from minigrad.registry.primitive import is_interceptable
+from minigrad.typing import Function
+
+_BUILT_IN = "minigrad.rules."
+_KINDS = {
+    "batch": "batch rule",
+    "decompose": "decomposition",
+    "non_differentiable": "declared non-differentiable",
+}
+
+
+def plugin_lines() -> Iterator[str]:
+    yield f"minigrad {minigrad.__version__} (NumPy {version('numpy')}, pluggy {version('pluggy')})"
+    loaded = [name for name, _ in current_snapshot().plugins]
+    yield f"built in: {sum(name.startswith(_BUILT_IN) for name in loaded)} families of rules"
+    entries = sorted(entry_points(group=PROJECT), key=lambda entry: entry.name)
+    yield "installed plugins (later ones win):" if entries else "installed plugins: none"
+    for entry in entries:
+        package, number = (entry.dist.name, entry.dist.version) if entry.dist else ("?", "?")
+        if entry.name in loaded:
+            state = ""
+        elif disabled_names() & {entry.name, package}:
+            state = f"  disabled by {DISABLE_VARIABLE}"
+        else:
+            state = "  failed to load"
+        yield f"  {entry.name}  {package} {number}  ({entry.value}){state}"
+
+
+def _described(rule: Rule) -> str:
+    if rule.kind == "body":
+        return "its own code, as it has no rule"
+    return f"{_KINDS.get(rule.kind, rule.kind)} from {rule.plugin}"
+
+
+def function_lines(name: str, func: Function) -> Iterator[str]:
+    yield name
+    if not is_interceptable(func):
+        yield "  cannot have rules, as calls of it are not intercepted; see mg.primitive"
+        return
+    if func in {*functions._METADATA, *functions._CREATORS, *writers.WRITERS}:
+        yield "  needs no rule in any mode: it reads a shape, makes an array or writes into one"
+        return
+    snapshot = current_snapshot()
+    elementwise = is_elementwise_ufunc(func) or any(
+        r.elementwise for _, r in snapshot.supplied(func)
+    )
+    for mode, table, otherwise in (
+        ("forward", snapshot.forward, "no rule"),
+        ("reverse", snapshot.reverse, "no rule"),
+        ("vmap", snapshot.batch, "elementwise" if elementwise else "loops over the examples"),
+    ):
+        rules = [rule for rule in table[func] if _is_used(rule, mode, func)]
+        yield f"  {mode:8} {_described(rules[0]) if rules else otherwise}"
+        for earlier, rule in pairwise(rules):
+            relation = "then" if rule.plugin == earlier.plugin else "overrides"
+            if _described(rule) != _described(earlier):
+                yield f"  {'':8}   {relation} {_described(rule)}"
+
+
+def _is_used(rule: Rule, mode: str, func: Function) -> bool:
+    """`vmap` never opens up a function that has derivative rules."""
+    kinds = {rule.kind for _, rule in current_snapshot().supplied(func)}
+    if rule.kind == "body":
+        return not kinds - {"batch"}
+    return mode != "vmap" or rule.kind == "batch" or kinds <= {"batch", "decompose"}
+
+
+def main(argv: Sequence[str] | None = None) -> None:
+    parser = argparse.ArgumentParser(
+        prog="python -m minigrad",
+        description="List minigrad's plugins, or show which rules a function has.",
+        epilog="Rules are listed in the order in which they are asked; each may decline a call. "
+        f"{DISABLE_VARIABLE}=name,name turns installed plugins off.",
+    )
+    parser.add_argument("functions", nargs="*", metavar="function", help="such as numpy.sin")
+    names = parser.parse_args(argv).functions
+    lines = [] if names else list(plugin_lines())
+    for name in names:
+        try:
+            func = pkgutil.resolve_name("numpy" + name[2:] if name.startswith("np.") else name)
+        except (ImportError, AttributeError, ValueError) as error:
+            parser.error(f"cannot find {name!r} ({error}). Give a full name, such as numpy.sin.")
+        if not callable(func):
+            parser.error(f"{name!r} is not a function. Give a full name, such as numpy.sin.")
+        lines += function_lines(name, func)
+    print("\n".join(lines))
+
+
+if __name__ == "__main__":
+    main()

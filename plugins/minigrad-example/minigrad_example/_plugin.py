@@ -1,0 +1,5 @@
+"""The set that the other modules add their rules to."""
+
+import minigrad as mg
+
+rules = mg.RuleSet("example")
