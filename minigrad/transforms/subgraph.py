@@ -15,7 +15,7 @@ from minigrad.registry.primitive import Primitive
 from minigrad.registry.signatures import Spelling
 from minigrad.transforms.boundary import describe
 from minigrad.transforms.recompute import call_as_one_entry
-from minigrad.typing import Array, Function
+from minigrad.typing import Array, Function, Transformed
 from minigrad.wrapper import Wrapper
 
 P = ParamSpec("P")
@@ -55,7 +55,7 @@ class Subgraph(Primitive):
         self.spelling = _AllByPosition(f)
 
 
-def subgraph(f: Callable[P, R], pullback: SubgraphPullback | None = None) -> Callable[P, R]:
+def subgraph(f: Callable[P, R], pullback: SubgraphPullback | None = None) -> Transformed[P, R]:
     """`f` as one operation on the tape.
 
     The default pullback runs `f` again: see `checkpoint`. Your own is called as
@@ -76,7 +76,7 @@ def subgraph(f: Callable[P, R], pullback: SubgraphPullback | None = None) -> Cal
     return Checkpoint(f) if pullback is None else Subgraph(f, pullback)
 
 
-def checkpoint(f: Callable[P, R]) -> Callable[P, R]:
+def checkpoint(f: Callable[P, R]) -> Transformed[P, R]:
     """`f`, but reverse mode keeps none of its intermediate values: it runs `f` again instead.
 
     Values that `f` closes over are differentiated too. If the second run differs from the first,
