@@ -23,7 +23,7 @@ MODULES = {
     "numpy": "np",
     "numpy.fft": "np.fft",
     "numpy.linalg": "np.linalg",
-    "numpy.lib.scimath": "np.emath",
+    np.emath.sqrt.__module__: "np.emath",
     "numpy.lib.stride_tricks": "np.lib.stride_tricks",
     "numpy.polynomial.polynomial": "np.polynomial.polynomial",
 }

@@ -91,7 +91,7 @@ def calls_of(func):
 def takes_floats(func):
     if isinstance(func, np.ufunc):
         return any("d" in types.partition("->")[0] for types in func.types)
-    return func.__name__ not in NO_FLOATS
+    return func.__name__ not in {*NO_FLOATS, "in1d"}  # deprecated, so the pool has no call of it
 
 
 @pytest.mark.parametrize("func", [f for f in FUNCTIONS if takes_floats(f)], ids=name_of)

@@ -128,6 +128,18 @@ def test_a_result_is_new_or_a_view_as_in_numpy(f):
     assert_same(mg.vjp(written_through, real(3))[0], written_through(real(3)))
 
 
+@pytest.mark.parametrize(
+    "f", [np.roll, np.repeat, np.resize, np.pad, np.delete, np.array_split, np.fft.rfft]
+)
+def test_jit_follows_an_integer_option(f):
+    def tangent(x, n):
+        return mg.jvp(lambda x: f(x, n), (x,), (x,))[1]
+
+    compiled = mg.jit(tangent)
+    for n in (1, 2, 1):
+        assert_same(compiled(real(4), n), f(real(4), n))
+
+
 def test_spaced_numbers_end_exactly_where_asked():
     for space in (np.linspace, np.geomspace):
         y, _ = mg.vjp(space, 0.1, 0.7)

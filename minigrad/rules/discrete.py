@@ -182,9 +182,9 @@ def isin_batch(
 
 
 @rules.batch(np.ravel_multi_index)
-def ravel_multi_index_batch(batched: Batched, index: Array, dims: Any, **options: Any) -> Array:
-    if batched[1] is True:
+def ravel_multi_index_batch(batched: Batched, index: Array, *args: Any, **options: Any) -> Array:
+    if any(flag is True for flag in batched[1:]):
         return None
-    if isinstance(index, (list, tuple)):
-        return np.ravel_multi_index(tuple(aligned(batched[0], index)), dims, **options)
-    return np.ravel_multi_index(np.swapaxes(index, 0, 1), dims, **options)
+    is_list = isinstance(index, (list, tuple))
+    index = tuple(aligned(batched[0], index)) if is_list else np.swapaxes(index, 0, 1)
+    return np.ravel_multi_index(index, *args, **options)

@@ -25,7 +25,9 @@ def as_shape(shape: Any) -> tuple[int, ...]:
 
 def concrete(option: Any) -> Any:
     """Plain numbers for an option that decides a shape. Under `jit` this makes a guard."""
-    return tree.map_leaves(lambda n: convert(n, np.array) if isinstance(n, Tracer) else n, option)
+    return tree.map_leaves(
+        lambda n: convert(n, np.array)[()] if isinstance(n, Tracer) else n, option
+    )
 
 
 def outline(x: Array) -> Array:
