@@ -12,6 +12,9 @@ from minigrad.core.values import is_array
 from minigrad.errors import InputError, TracedConversionError
 from minigrad.typing import Array
 
+_KEEP_AXES = frozenset({slice, type(None), type(...)})
+_BASIC = _KEEP_AXES | {int}
+
 
 def as_operand(x: Array) -> Array:
     """An array, a traced value or a number for `x`. Anything else comes back as it is."""
@@ -114,12 +117,14 @@ def as_index(index: Any) -> Any:
 
 def _index_entry(entry: Any) -> Any:
     if type(entry) is slice:
-        bounds = (entry.start, entry.stop, entry.step)
-        if IMMUTABLE.issuperset(map(type, bounds)):
+        if {type(entry.start), type(entry.stop), type(entry.step)} <= IMMUTABLE:
             return entry
+        bounds = (entry.start, entry.stop, entry.step)
         return slice(*(None if bound is None else operator.index(bound) for bound in bounds))
     if type(entry) is int or entry is None or entry is Ellipsis:
         return entry
+    if isinstance(entry, np.integer):
+        return int(entry)
     if isinstance(entry, (list, tuple, range)) and len(entry) == 0:
         return np.zeros(0, np.intp)
     return freeze(as_operand(entry))
@@ -131,18 +136,30 @@ def index_entries(index: Any) -> tuple[Any, ...]:
 
 def is_basic(index: Any) -> bool:
     """Whether NumPy answers this index with a view or a scalar, each entry at most once."""
-    for entry in index_entries(index):
-        if not (type(entry) in (int, slice) or entry is None or entry is Ellipsis):
-            if not (is_scalar(entry) and np.result_type(entry).kind in "iu"):
-                return False
-    return True
+    entries = index_entries(index)
+    return _BASIC.issuperset(map(type, entries)) or all(
+        type(entry) in _BASIC or _is_integer(entry) for entry in entries
+    )
+
+
+def gives_view(index: Any, ndim: int) -> bool:
+    """Whether the index is basic, and does not just name one entry."""
+    if type(index) is slice:
+        return True
+    entries = index_entries(index)
+    names_one = len(entries) >= ndim and _KEEP_AXES.isdisjoint(map(type, entries))
+    return not names_one and is_basic(index)
+
+
+def _is_integer(x: Array) -> bool:
+    return isinstance(x, (Tracer, np.integer)) and x.dtype.kind in "iu" and is_scalar(x)
 
 
 def is_scalar(x: Array) -> bool:
     """Whether `x` is a number rather than an array: `x += 1` rebinds it, and it has no views."""
     if not isinstance(x, Tracer):
         return isinstance(x, (numbers.Number, np.generic))
-    if x.shape or hasattr(x, "memory"):
+    if x.shape or getattr(x, "is_aliased", False):
         return False
     # Under vmap the value beneath a scalar has the batch axis.
     return not (is_array(value := peek(x)) and value.shape == ())

@@ -36,7 +36,8 @@ class ConstantTrace(Trace):
             # The user's code may write into its arguments, or return an array that it keeps.
             args, kwargs = tree.map_leaves(self._copied, (args, kwargs))
             return tree.map_leaves(lambda y: self.lift(detached(y)), func(*args, **kwargs))
-        args, kwargs = tree.map_leaves(self._plain, (args, kwargs))
+        args = [tree.map_leaves(self._plain, arg) for arg in args]
+        kwargs = kwargs and tree.map_leaves(self._plain, kwargs)
         return tree.map_leaves(self.lift, func(*args, **kwargs))
 
     def freeze(self, tracer: Tracer) -> Array:

@@ -28,15 +28,13 @@ def array(
     if not holds_tracers(object) or (dtype is not None and np.dtype(dtype).kind not in "biufc"):
         made = np.array(object, dtype, copy=copy, order=order, ndmin=ndmin, **options)
         return lift_new(made, object)
-    x = made = as_operand(object)
+    made = as_operand(object)
     if dtype is not None:
         made = made.astype(dtype, copy=False)
     if is_scalar(made) or not views.is_in_order(made, order) or (copy and made is object):
         made = np.copy(made, order=order or "K")
     if copy is False and made is not object:
         raise ValueError("Unable to avoid copy while creating an array as requested.")
-    if isinstance(made, Tracer) and not x.shape:
-        made.shared_memory()  # type: ignore[attr-defined]  # under vmap, this marks it as an array
     return made[(None,) * (ndmin - made.ndim)] if ndmin > made.ndim else made
 
 
@@ -92,7 +90,7 @@ def like_another(func: Function, model: Array, *fill: Array, **options: Any) -> 
     """`np.zeros_like` and its kin need only the shape, the dtype and the layout of their model."""
     options.setdefault("shape", np.shape(model))
     options.setdefault("dtype", np.result_type(model))
-    layout = views.layout(model) if isinstance(model, Tracer) else model
+    layout = peek(model) if _is_on_a_device(model) else views.layout(model)
     if any(isinstance(value, Tracer) for value in fill):
         return _filled(np.zeros_like(layout, **options), *fill)
     creator = np.zeros_like if func is np.empty_like else func
@@ -102,12 +100,16 @@ def like_another(func: Function, model: Array, *fill: Array, **options: Any) -> 
 def with_like_keyword(func: Function, like: Tracer, *args: Any, **options: Any) -> Array:
     """`np.zeros(n, like=x)` and its kin."""
     made = CREATORS[func](*args, **options) if func in CREATORS else func(*args, **options)
-    model = peek(like)
-    if is_array(model) and not isinstance(model, np.ndarray) and not holds_tracers(args):
-        return CONSTANTS.lift(np.asarray(freeze(made), like=model))
+    if _is_on_a_device(like) and not holds_tracers(args):
+        return CONSTANTS.lift(np.asarray(freeze(made), like=peek(like)))
     return lift_new(made, args)
+
+
+def _is_on_a_device(x: Array) -> bool:
+    return is_array(value := peek(x)) and not isinstance(value, np.ndarray)
 
 
 CREATORS: dict[Function, Function] = {
     getattr(np, new.__name__): new for new in (array, asarray, asanyarray, empty, full, arange)
 }
+TAKE_LIKE: set[Function] = {*CREATORS, np.zeros, np.ones, np.eye, np.identity, np.tri}

@@ -11,7 +11,7 @@ import numpy as np
 from minigrad import tree
 from minigrad.array import creation, views, writers
 from minigrad.array.ufuncs import write_out
-from minigrad.core.tracing import Tracer, bind, convert, peek
+from minigrad.core.tracing import IMMUTABLE, Tracer, bind, convert, peek
 from minigrad.core.values import is_array
 from minigrad.operands import as_operand, holds_tracers, is_scalar
 from minigrad.registry.signatures import spelling_of
@@ -19,79 +19,84 @@ from minigrad.typing import Args, Array, Function, Kwargs
 
 # NumPy's names for parameters that take an array, so a list there is one and not a shape.
 _ARRAY_PARAMETERS = frozenset(
-    "a A a_max a_min append arr array ary aweights b B c condition dst f fill_value fp fweights m "
+    "a A a_max a_min append arr array ary aweights b B c condition f fill_value fp fweights m "
     "mask max mean min p prepend q src start stop to_begin to_end v val vals values w weights "
     "where x x1 x2 xp y z".split()
 )
 # These take several arrays, so a list there stays a list.
-_SEQUENCE_PARAMETERS = frozenset("arrays choicelist choices condlist keys tup".split())
-_NO_VALUE = np._NoValue
+_SEQUENCE_PARAMETERS = frozenset(
+    "arrays choicelist choices condlist funclist keys multi_index tup".split()
+)
+# These decide a shape, so under `jit` a recorded integer there becomes a guard.
+_SIZES = frozenset("axis axes axis1 axis2 shape source destination reps offset k n N num".split())
+
+_METADATA: set[Function] = {
+    *(np.shape, np.ndim, np.size, np.result_type, np.common_type, np.can_cast),
+    *(np.iscomplexobj, np.isrealobj, np.tril_indices_from, np.triu_indices_from),
+    *(np.diag_indices_from, np.einsum_path),
+}
+_LIKE_ANOTHER: set[Function] = {np.zeros_like, np.ones_like, np.empty_like, np.full_like}
+_NO_VALUE = np._NoValue  # type: ignore[attr-defined]
 
 
-def dispatch(func: Function, args: Args, kwargs: Kwargs, like: Tracer | None = None) -> Array:
-    if func in _LIKE_KEYWORD and like is not None:
-        return creation.with_like_keyword(func, like, *args, **kwargs)
+def dispatch(func: Function, args: Args, kwargs: Kwargs) -> Array:
     if func in _METADATA:
         return func(*map(_stand_in, args), **{k: _stand_in(v) for k, v in kwargs.items()})
-    spelling = spelling_of(func)
-    args, kwargs = spelling(args, kwargs)
-    names = spelling.names
-    if func is np.block:  # its nested lists are a layout
-        return bind(func, tree.map_leaves(as_operand, args), kwargs)
-    args = [_prepared(arg, names[i] if i < len(names) else "*") for i, arg in enumerate(args)]
-    if kwargs:
-        kwargs = {
-            name: value if name == "out" else _prepared(value, name)
-            for name, value in kwargs.items()
-            if not (
-                value is _NO_VALUE or (value is None and spelling.defaults.get(name, 0) is None)
-            )
-        }
-    if func in _CREATORS:
+    args, kwargs = _normalised(func, args, kwargs)
+    if func in _LIKE_ANOTHER:
         return creation.like_another(func, *args, **kwargs)
     if func in writers.WRITERS:
         return writers.WRITERS[func](*args, **kwargs)
     out = kwargs.pop("out", None)
-    result = (
-        views.VIEWS[func](func, args, kwargs) if func in views.VIEWS else bind(func, args, kwargs)
-    )
+    result = views.VIEWS.get(func, bind)(func, args, kwargs)
     return result if out is None else write_out(out, result)
 
 
+def _normalised(func: Function, args: Args, kwargs: Kwargs) -> tuple[Args, Kwargs]:
+    """One spelling, arrays for lists, and no keyword that only repeats "nothing given"."""
+    spelling = spelling_of(func)
+    args, kwargs = spelling(args, kwargs)
+    if func is np.block:  # its nested lists are a layout
+        return tree.map_leaves(as_operand, args), {}
+    names = iter(spelling.names)
+    prepared = [_prepared(arg, next(names, "*")) for arg in args]
+    if func in writers.WRITERS and isinstance(args[0], np.ndarray):
+        prepared[0] = args[0]  # the target, which packing would copy
+    return prepared, {
+        name: value if name == "out" else _prepared(value, name)
+        for name, value in kwargs.items()
+        if not (value is _NO_VALUE or (value is None and spelling.defaults.get(name, 0) is None))
+    }
+
+
 def _prepared(arg: Any, name: str) -> Any:
+    if type(arg) in IMMUTABLE:
+        return arg
     if name in _SIZES:
-        return tree.map_leaves(lambda n: convert(n, _listed) if isinstance(n, Tracer) else n, arg)
+        return tree.map_leaves(_plain_size, arg)
     if isinstance(arg, Tracer):
         return arg
     if not isinstance(arg, (list, tuple, range)):
         return arg if callable(arg) or isinstance(arg, np.dtype) else as_operand(arg)
     if name in _SEQUENCE_PARAMETERS:
-        return [as_operand(item) for item in arg]
+        return [item if callable(item) else as_operand(item) for item in arg]
     return as_operand(arg) if name in _ARRAY_PARAMETERS or holds_tracers(arg) else arg
+
+
+def _plain_size(size: Any) -> Any:
+    return convert(size, _listed) if isinstance(size, Tracer) and size.dtype.kind in "iu" else size
 
 
 def _listed(sizes: Array) -> Any:
     return np.asarray(sizes).tolist()
 
 
-# These decide a shape, so under `jit` a recorded integer there becomes a guard.
-_SIZES = frozenset("axis axes axis1 axis2 shape source destination reps offset k n N num".split())
-_METADATA: set[Function] = {
-    *(np.shape, np.ndim, np.size, np.result_type, np.common_type, np.can_cast),
-    *(np.iscomplexobj, np.isrealobj, np.tril_indices_from, np.triu_indices_from),
-    *(np.diag_indices_from, np.einsum_path),
-}
-_CREATORS: set[Function] = {np.zeros_like, np.ones_like, np.empty_like, np.full_like}
-_LIKE_KEYWORD: set[Function] = {
-    *(np.zeros, np.ones, np.empty, np.full, np.eye, np.identity, np.tri, np.arange),
-    *(np.array, np.asarray, np.asanyarray),
-}
-
-
 def _stand_in(x: Any) -> Any:
     """A plain value with the shape and dtype of `x`, and none of its numbers."""
+    if isinstance(x, (list, tuple)) and holds_tracers(x):
+        x = as_operand(x)
     if not isinstance(x, Tracer):
         return x
     if is_scalar(x):
         return x.dtype.type(0) if is_array(value := peek(x)) else value
-    return np.broadcast_to(np.zeros((), x.dtype), x.shape)
+    return np.ndarray(x.shape, x.dtype, bytes(x.dtype.itemsize), 0, (0,) * len(x.shape))

@@ -4,6 +4,7 @@ With `inplace=True` the caller promises that nothing else can see the array, ben
 The write may then reuse its memory, which keeps a loop that fills n entries O(n).
 """
 
+import math
 import operator
 from typing import Any
 
@@ -80,3 +81,18 @@ def along_axis(shape: tuple[int, ...], indices: Array, axis: int) -> tuple[Array
     index: list[Array] = list(np.indices(shape, sparse=True))
     index[normalize_axis_index(axis, len(shape))] = indices
     return tuple(index)
+
+
+def unravel(flat: Array, shape: tuple[int, ...]) -> tuple[Array, ...]:
+    """`np.unravel_index`, in operations that work on a traced or negative index too."""
+    flat, index = int(flat) if isinstance(flat, np.integer) else flat, []
+    for size in shape[:0:-1]:
+        index.append(flat % max(size, 1))
+        flat = flat // max(size, 1)
+    return flat, *reversed(index)
+
+
+def cycled(values: Array, shape: tuple[int, ...], turns: Array = None) -> Array:
+    """Fill a shape with the values, in turn, starting again when they run out."""
+    turns = np.arange(math.prod(shape)) if turns is None else turns
+    return get_items(np.ravel(values), turns.reshape(shape) % np.size(values))

@@ -3,25 +3,27 @@
 import sys
 import weakref
 from collections.abc import Collection
+from operator import getitem
 from typing import Any
 
 import numpy as np
 
-from minigrad.array import functions, objects, ufuncs
+from minigrad.array import creation, functions, objects, ufuncs
+from minigrad.array.buffer import Buffer, is_off
 from minigrad.array.constant import CONSTANTS
-from minigrad.array.items import assign, get_items
-from minigrad.array.memory import Buffer, Window
+from minigrad.array.items import assign
 from minigrad.array.methods import ArrayMethods
+from minigrad.array.views import unwritable
+from minigrad.array.window import Window
 from minigrad.core.tangents import AbstractZero
-from minigrad.core.tracing import Trace, Tracer, convert, freeze, trace_of
-from minigrad.core.values import read_only
+from minigrad.core.tracing import Trace, Tracer, bind, convert, freeze, trace_of
 from minigrad.errors import TracedConversionError, TracedWriteError
 from minigrad.operands import (
     as_index,
     as_operand,
     complex_in_object_array,
+    gives_view,
     index_entries,
-    is_basic,
     is_scalar,
 )
 from minigrad.typing import Args, Array, Function, Kwargs
@@ -31,6 +33,7 @@ class TracedArray(ArrayMethods):
     """What a transformed function gets in place of an array or a number."""
 
     __slots__ = ("memory",)
+    is_aliased = False
     memory: Buffer | Window  # set once the array is aliased
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *args: Array, **kwargs: Any) -> Array:
@@ -39,21 +42,21 @@ class TracedArray(ArrayMethods):
     def __array_function__(
         self, func: Function, types: Collection[type], args: Args, kwargs: Kwargs
     ) -> Array:
-        if types and any(issubclass(kind, AbstractZero) for kind in types):
+        if len(types) > 1 and any(issubclass(kind, AbstractZero) for kind in types):
             return NotImplemented
-        return functions.dispatch(func, args, kwargs, self)
+        if func in creation.TAKE_LIKE:
+            return creation.with_like_keyword(func, self, *args, **kwargs)
+        return functions.dispatch(func, args, kwargs)
 
     def __getitem__(self, index: Any) -> Array:
-        if type(index) is not int:
+        if type(index) is int:
+            is_view = len(self.shape) > 1
+        else:
             index = as_index(index)
-        items = self.memory.get(index) if isinstance(self, Aliased) else get_items(self, index)
-        if type(index) is int and not items.shape:
-            return items
-        if not is_basic(index) or is_scalar(self):
-            return items
-        if not items.shape and not any(entry is Ellipsis for entry in index_entries(index)):
-            return items
-        return self.alias(items, index=index)
+            is_view = gives_view(index, len(self.shape)) and not is_scalar(self)
+        if is_view:
+            return self.alias(None, index)
+        return self.memory.get(index) if self.is_aliased else bind(getitem, (self, index), {})
 
     def __setitem__(self, index: Any, value: Array) -> None:
         self.write(index, value)
@@ -64,30 +67,27 @@ class TracedArray(ArrayMethods):
                 "a traced scalar does not support item assignment.", "Rebind the name instead."
             )
         memory, index, value = self.shared_memory(), as_index(index), as_operand(value)
-        source = value.memory if isinstance(value, Aliased) else None
-        if isinstance(source, Window) and source.parent is memory and how is assign:
-            if source.select is None and _same_index(source.index, index):
-                return  # the last step of `x[i] += y`, which has written through the view already
+        if isinstance(value, Aliased) and how is assign and _shows(value.memory, memory, index):
+            return  # the last step of `x[i] += y`, which has written through the view already
         if isinstance(value, AbstractZero):
             value = 0
         # Read the value first: if it overlaps this array, that rules out a write in place.
-        memory.set(... if _is_everything(index, self.ndim) else index, freeze(value), how)
+        memory.set(... if _is_everything(index, memory.shape) else index, freeze(value), how)
 
     def shared_memory(self) -> Buffer | Window:
         """From now on, read this array through a buffer, which writes can replace."""
-        if not isinstance(self, Aliased):
+        if not self.is_aliased:
             self.memory = Buffer(self)
             self.__class__ = Aliased
         return self.memory
 
-    def alias(self, value: Array, select: Function | None = None, **how: Any) -> Array:
-        """Make `value` a view of this array. See `Window` for the options."""
-        if not isinstance(value, Tracer):
-            return read_only(value)  # a write into it would not reach this array
-        if isinstance(value, Aliased):
-            value = value.memory.read()
+    def alias(self, select: Function | None, index: Any = None, **options: Any) -> Array:
+        """A view of this array. See `Window` for the arguments."""
+        memory = self.shared_memory()
+        if is_off(memory.buffer.current):
+            return unwritable(memory.get(index) if select is None else select(memory.read()))
         view = object.__new__(Aliased)
-        view.memory = Window(self.shared_memory(), value, select, **how)
+        view.memory = Window(memory, select, index, **options)
         return view
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray[Any, Any]:
@@ -133,6 +133,7 @@ class Aliased(TracedArray):
     """An array that has been viewed or written. Its value is whatever its memory holds now."""
 
     __slots__ = ()
+    is_aliased = True
 
     owner = property(lambda self: self.memory.look().owner)
     link = property(lambda self: self.memory.look().link)
@@ -153,10 +154,14 @@ class Entry(TracedArray):
             raise AttributeError("dtype")
         return super().dtype
 
-    def __getattr__(self, name: str) -> Function:
-        if not isinstance(ufunc := vars(np).get(name), np.ufunc):
-            raise AttributeError(f"a traced scalar has no attribute {name!r}")
-        return lambda *others: ufunc(self, *others)
+
+def _as_method(ufunc: np.ufunc) -> Function:
+    return lambda self, *others: ufunc(self, *others)
+
+
+for _ufunc in vars(np).values():
+    if isinstance(_ufunc, np.ufunc) and not hasattr(Entry, _ufunc.__name__):
+        setattr(Entry, _ufunc.__name__, _as_method(_ufunc))
 
 
 def _wrap_entries(trace: Trace, value: Array, link: Any) -> Tracer:
@@ -176,15 +181,18 @@ def has_made_object_arrays(trace: Trace) -> bool:
     return trace.wrap is _wrap_entries
 
 
-def _is_everything(index: Any, ndim: int) -> bool:
-    return ndim > 0 and type(index) is slice and index == slice(None)
+def _is_everything(index: Any, shape: tuple[int, ...]) -> bool:
+    return type(index) is slice and index == slice(None) and shape != ()
 
 
-def _same_index(a: Any, b: Any) -> bool:
-    a, b = index_entries(a), index_entries(b)
-    return len(a) == len(b) and all(
-        x is y or (type(x) is type(y) and type(x) in (int, slice) and x == y)
-        for x, y in zip(a, b, strict=True)
+def _shows(view: Buffer | Window, memory: Buffer | Window, index: Any) -> bool:
+    """Whether `view` is `memory[index]`, and may be written."""
+    if not (isinstance(view, Window) and view.parent is memory and view.select is None):
+        return False
+    ours, theirs = index_entries(view.index), index_entries(index)
+    return (view.writable and len(ours) == len(theirs)) and all(
+        a is b or (type(a) is type(b) and type(a) in (int, slice) and a == b)
+        for a, b in zip(ours, theirs, strict=True)
     )
 
 

@@ -9,10 +9,10 @@ import numpy as np
 
 from minigrad.array import objects
 from minigrad.array.constant import CONSTANTS
-from minigrad.array.items import accumulate, get_items
+from minigrad.array.items import accumulate, get_items, unravel
 from minigrad.core.tangents import AbstractZero
 from minigrad.core.tracing import Tracer, bind, convert, freeze, innermost, strip
-from minigrad.core.values import broadcasts_to, is_array
+from minigrad.core.values import as_value, broadcasts_to, is_array
 from minigrad.errors import InputError, TracedConversionError
 from minigrad.operands import as_index, as_operand, is_object_array, is_scalar
 from minigrad.typing import Args, Array, Kwargs
@@ -23,9 +23,12 @@ def dispatch(ufunc: np.ufunc, method: str, args: Args, kwargs: Kwargs) -> Array:
         return _at(ufunc, *args)
     operands: list[Array] = []
     for arg in args:
-        if isinstance(arg, AbstractZero):
+        if isinstance(arg, Tracer):
+            operands.append(arg)
+        elif isinstance(arg, AbstractZero):
             return NotImplemented
-        operands.append(arg if isinstance(arg, Tracer) else as_operand(arg))
+        else:
+            operands.append(as_operand(arg))
     if method == "__call__" and not kwargs:
         return bind(ufunc, operands, kwargs)
 
@@ -66,12 +69,13 @@ def _as_dtype(x: Array, dtype: np.dtype[Any], casting: Any) -> Array:
 
 def write_out(out: Array, result: Array, casting: Any = "same_kind") -> Array:
     """Store a result in the array that the caller passed as `out`, and return that array."""
-    if not broadcasts_to(np.shape(result), out.shape):
+    result = as_value(result)
+    if not broadcasts_to(result.shape, out.shape):
         raise ValueError(
             f"non-broadcastable output operand with shape {out.shape} doesn't match the "
-            f"broadcast shape {np.shape(result)}"
+            f"broadcast shape {result.shape}"
         )
-    if not np.can_cast(np.result_type(result), out.dtype, casting):
+    if result.dtype != out.dtype and not np.can_cast(result.dtype, out.dtype, casting):
         raise InputError(
             f"a result of dtype {result.dtype} cannot be stored in an array of {out.dtype}.",
             "Make that array with a wider dtype, or write `a = a + b` instead of `a += b`.",
@@ -117,12 +121,14 @@ def _at(ufunc: np.ufunc, target: Array, index: Any, *others: Array) -> None:
 
 
 def _at_in_rounds(ufunc: np.ufunc, target: Array, index: Any, others: Args) -> None:
-    """Each round updates the first remaining occurrence of every entry."""
+    """Round k carries out the k-th update of every entry, so no round names an entry twice."""
     places = np.asarray(get_items(np.arange(target.size).reshape(target.shape), index))
     values = [np.ravel(np.broadcast_to(other, places.shape)) for other in others]
-    places, remaining = places.ravel(), np.arange(places.size)
-    while remaining.size:
-        _, first = np.unique(places[remaining], return_index=True)
-        now, remaining = remaining[first], np.delete(remaining, first)
-        where = np.unravel_index(places[now], target.shape)
-        target[where] = ufunc(target[where], *(value[now] for value in values))
+    order = np.argsort(places, axis=None, kind="stable")
+    places = places.ravel()[order]
+    turns = np.arange(places.size) - np.searchsorted(places, places)
+    entries = np.atleast_1d(target)
+    for turn in range(turns.max(initial=-1) + 1):
+        now = turns == turn
+        where = unravel(places[now], target.shape)
+        entries[where] = ufunc(entries[where], *(value[order[now]] for value in values))

@@ -6,63 +6,74 @@ from typing import Any
 import numpy as np
 
 from minigrad import tree
-from minigrad.array.memory import Buffer, Window, layout_of
-from minigrad.core.differentiation import is_paused
-from minigrad.core.tracing import Tracer, bind, freeze, trace_of
-from minigrad.core.values import read_only
+from minigrad.array.buffer import is_off, layout_of, outermost_first
+from minigrad.core.tracing import IMMUTABLE, Tracer, bind, freeze, peek
+from minigrad.core.values import detached, is_array, read_only
 from minigrad.operands import is_scalar
 from minigrad.typing import Args, Array, Function, Kwargs
 
 
-def layout(x: Tracer) -> Array:
-    """A plain array with the strides that `x` would have in NumPy."""
-    memory: Buffer | Window | None = getattr(x, "memory", None)
-    return layout_of(x) if memory is None else memory.layout()
+def layout(x: Array) -> Array:
+    """A plain array that is contiguous, and has its axes ordered, as `x` would in NumPy."""
+    if not isinstance(x, Tracer):
+        return x
+    array: Array = x
+    return array.memory.layout() if array.is_aliased else layout_of(x)
 
 
 def is_in_order(x: Array, order: Any) -> bool:
-    if order not in ("C", "F"):
-        return True
-    return bool((layout(x) if isinstance(x, Tracer) else x).flags[order])
+    return order not in ("C", "F") or bool(layout(x).flags[order])
 
 
-def _present(x: Array) -> Array:
-    """`x` as it is now. Unlike `freeze`, this keeps a constant's handle."""
-    if not isinstance(x, Tracer):
-        return x
-    trace = trace_of(x)
-    return trace.wrap(trace, x.value, x.link)
+def unwritable(x: Array) -> Array:
+    """For what NumPy would make a view of a traced array, where we cannot."""
+    x = freeze(x)
+    if not isinstance(x, Tracer) or is_scalar(x):
+        return read_only(x)
+    array: Array = x
+    array.shared_memory().writable = False
+    return array
 
 
 def _can_alias(x: Array) -> bool:
     return isinstance(x, Tracer) and not is_scalar(x)
 
 
-def _view(func: Function, args: Args, kwargs: Kwargs, writable: bool = True) -> Array:
-    """The result, or each of the results, is a view of the first argument."""
-    x, *rest = args
-    result = bind(func, (_present(x), *rest), kwargs)
-    if not _can_alias(x):
-        return result if isinstance(x, Tracer) else tree.map_leaves(freeze, result)
-    rest, kwargs = tree.map_leaves(_kept, (rest, kwargs))
-
-    def select(base: Array) -> Array:
-        return func(base, *rest, **kwargs)
-
-    if not isinstance(result, (tuple, list)):
-        return x.alias(result, select, writable=writable)
-    return type(result)(
-        piece if is_scalar(piece) else x.alias(piece, lambda base, i=i: select(base)[i])
-        for i, piece in enumerate(result)
-    )
+def _selector(func: Function, args: Args, kwargs: Kwargs) -> Function:
+    """The call as a function of its first argument. It keeps the others as they are now."""
+    rest = [arg if type(arg) in IMMUTABLE else tree.map_leaves(detached, arg) for arg in args[1:]]
+    kwargs = kwargs and tree.map_leaves(detached, kwargs)
+    return lambda base: bind(func, (base, *rest), kwargs)
 
 
-def _kept(x: Array) -> Array:
-    return x.copy() if isinstance(x, np.ndarray) else freeze(x)
+def view(func: Function, args: Args, kwargs: Kwargs, **options: Any) -> Array:
+    """The result is a view of the first argument."""
+    if not _can_alias(args[0]):
+        return bind(func, args, kwargs)
+    return args[0].alias(_selector(func, args, kwargs), **options)
 
 
 def _read_only_view(func: Function, args: Args, kwargs: Kwargs) -> Array:
-    return _view(func, args, kwargs, writable=False)
+    return view(func, args, kwargs, writable=False)
+
+
+def _pieces(func: Function, args: Args, kwargs: Kwargs) -> Array:
+    """Each result is a slice along one axis, or an entry of it."""
+    x = args[0]
+    if not _can_alias(x):
+        return bind(func, args, kwargs)
+    pieces = bind(func, (x.shared_memory().read(), *args[1:]), kwargs)
+    axis = kwargs.get("axis", {np.hsplit: min(1, x.ndim - 1), np.dsplit: 2}.get(func, 0)) % x.ndim
+    counting = np.arange(x.shape[axis]).reshape([-1 if a == axis else 1 for a in range(x.ndim)])
+    tied = []
+    for piece, counted in zip(
+        pieces, func(counting, *map(np.asarray, args[1:]), **kwargs), strict=True
+    ):
+        start = counted.item(0) if counted.size else 0
+        along = slice(start, start + counted.size) if counted.ndim == x.ndim else start
+        index = (*[slice(None)] * axis, along)
+        tied.append(x.alias(None, index, value=piece) if piece.shape else piece)
+    return type(pieces)(tied)
 
 
 def _diag(func: Function, args: Args, kwargs: Kwargs) -> Array:
@@ -71,81 +82,100 @@ def _diag(func: Function, args: Args, kwargs: Kwargs) -> Array:
 
 def _reshape(func: Function, args: Args, kwargs: Kwargs) -> Array:
     """A view if the layout allows one, as in NumPy."""
-    x = args[0]
-    if not _can_alias(x):
-        return bind(func, args, kwargs)
-    model, order, copy = layout(x), kwargs.pop("order", "C"), kwargs.pop("copy", None)
-    if order in ("A", "K") and model.flags.f_contiguous and not model.flags.c_contiguous:
+    x, order, copy = args[0], kwargs.pop("order", None) or "C", kwargs.pop("copy", None)
+    model = layout(x) if _can_alias(x) else np.empty(())
+    flags = model.flags
+    if order in ("A", "K") and flags.f_contiguous and not flags.c_contiguous:
         order = "F"
-    elif order == "K" and func is np.ravel and not model.flags.c_contiguous:
-        axes = sorted(range(x.ndim), key=lambda axis: -abs(model.strides[axis]))
-        return np.ravel(np.transpose(x, axes))
+    elif order == "K" and func is np.ravel and not flags.c_contiguous:
+        return np.ravel(np.transpose(x, outermost_first(model.strides)))
     elif order == "A" or (order == "K" and func is np.ravel):
         order = "C"
     if order != "C":
         kwargs["order"] = order
-    if model.flags.f_contiguous if order == "F" else model.flags.c_contiguous:
+    if flags.f_contiguous if order == "F" else flags.c_contiguous:
         is_view = True
     else:
-        is_view = np.may_share_memory(func(model, *args[1:], **kwargs), model)
+        is_view = func is np.reshape and np.may_share_memory(
+            model.reshape(args[1], order=order), model
+        )
     if is_view and not copy:
-        return _view(func, args, kwargs)
+        return view(func, args, kwargs)
     if copy is False:
         raise ValueError("Unable to avoid creating a copy while reshaping.")
-    return _unaliased(bind(func, (_present(x), *args[1:]), kwargs))
+    return bind(func, (np.copy(x, order=order), *args[1:]), kwargs)
 
 
-def _unaliased(result: Array) -> Array:
-    return _present(result) if isinstance(result, Tracer) else result.copy()
-
-
-def _itself(x: Array) -> Array:
-    return read_only(freeze(x)) if is_paused(trace_of(x)) else x
+def itself(x: Array) -> Array:
+    return unwritable(x) if is_off(x) else x
 
 
 def _part(func: Function, args: Args, kwargs: Kwargs) -> Array:
     (x,) = args
-    if x.dtype.kind != "c":
-        return _itself(x) if func is np.real else bind(func, args, kwargs)
-    result = bind(func, (_present(x),), kwargs)
-    return x.alias(result, func, part=func) if _can_alias(x) else result
+    if x.dtype.kind == "c":
+        return view(func, args, kwargs, part=func)
+    return itself(x) if func is np.real else unwritable(bind(func, args, kwargs))
 
 
 def _astype(func: Function, args: Args, kwargs: Kwargs) -> Array:
     x, dtype = args[0], np.dtype(args[1])
     if not kwargs.pop("copy", True) and x.dtype == dtype:
-        return _itself(x)
-    return bind(func, (x, dtype), kwargs)
+        return itself(x)
+    return (bind if is_scalar(x) else _new_array)(func, (x, dtype), kwargs)
 
 
-def _each(func: Function, args: Args, kwargs: Kwargs) -> Array:
+def _new_array(func: Function, args: Args, kwargs: Kwargs) -> Array:
+    result = bind(func, args, kwargs)
+    if isinstance(result, Tracer) and not result.shape and is_array(peek(result)):
+        result.shared_memory()  # type: ignore[attr-defined]  # or `vmap` would take it for a scalar
+    return result
+
+
+def _at_least(func: Function, args: Args, kwargs: Kwargs) -> Array:
     """`np.atleast_1d` and its kin treat each argument by itself."""
-    if len(args) == 1 and isinstance(args[0], Tracer):
-        return _view(func, args, kwargs)
-    return func(args[0]) if len(args) == 1 else tuple(map(func, args))
+    if len(args) != 1:
+        return tuple(map(func, args))
+    (x,) = args
+    if not isinstance(x, Tracer):
+        return func(x)
+    return itself(x) if len(x.shape) >= func(0).ndim else view(func, args, kwargs)
 
 
 def _broadcast_arrays(func: Function, args: Args, kwargs: Kwargs) -> Array:
     shape = np.broadcast_shapes(*map(np.shape, args))
     return tuple(
-        _itself(x) if isinstance(x, Tracer) and x.shape == shape else np.broadcast_to(x, shape)
+        itself(x) if np.shape(x) == shape and hasattr(x, "shape") else np.broadcast_to(x, shape)
         for x in args
     )
 
 
 def _einsum(func: Function, args: Args, kwargs: Kwargs) -> Array:
     """With one operand and nothing to sum, as in `ii->i`, the result is a view."""
-    result = bind(func, [_present(arg) for arg in args], kwargs)
-    operands = [i for i, arg in enumerate(args) if hasattr(arg, "shape")]
-    if len(operands) != 1 or not _can_alias(x := args[operands[0]]) or is_scalar(result):
-        return result
+    operands = [arg for arg in args if hasattr(arg, "shape")]
+    if len(operands) == 1 and _can_alias(x := operands[0]) and "dtype" not in kwargs:
+        place = 0 if args[0] is x else 1
+        before, after = args[:place], tree.map_leaves(detached, args[place + 1 :])
 
-    def select(base: Array) -> Array:
-        return func(*[base if arg is x else arg for arg in args])
+        def select(base: Array) -> Array:
+            return bind(func, (*before, base, *after), {})
 
-    model = layout(x)
-    is_view = "dtype" not in kwargs and np.may_share_memory(select(model), model)
-    return x.alias(result, select) if is_view else result
+        model = np.broadcast_to(False, x.shape)
+        if np.may_share_memory(select(model), model):
+            return x.alias(select)
+    return bind(func, args, kwargs)
+
+
+def _shares_memory(func: Function, args: Args, kwargs: Kwargs) -> bool:
+    a, b = args[:2]
+    if not (_can_alias(a) and _can_alias(b)):
+        return False
+    a, b = a.shared_memory(), b.shared_memory()
+    if a.buffer is not b.buffer or (func is np.shares_memory and {a.part, b.part} == _BOTH_PARTS):
+        return False
+    return bool(func(np.asarray(a.positions()), np.asarray(b.positions())))
+
+
+_BOTH_PARTS = {np.real, np.imag}
 
 
 def _named(module: Any, names: str) -> list[Function]:
@@ -155,9 +185,9 @@ def _named(module: Any, names: str) -> list[Function]:
 VIEWS: dict[Function, Callable[[Function, Args, Kwargs], Array]] = {
     **dict.fromkeys(
         _named(np, "transpose matrix_transpose swapaxes moveaxis rollaxis squeeze expand_dims")
-        + _named(np, "flip fliplr flipud rot90 split array_split hsplit vsplit dsplit unstack")
+        + _named(np, "flip fliplr flipud rot90")
         + [np.linalg.matrix_transpose],
-        _view,
+        view,
     ),
     **dict.fromkeys(
         [
@@ -168,10 +198,13 @@ VIEWS: dict[Function, Callable[[Function, Args, Kwargs], Array]] = {
         ],
         _read_only_view,
     ),
-    **dict.fromkeys([np.atleast_1d, np.atleast_2d, np.atleast_3d], _each),
+    **dict.fromkeys(_named(np, "split array_split hsplit vsplit dsplit unstack"), _pieces),
+    **dict.fromkeys([np.atleast_1d, np.atleast_2d, np.atleast_3d], _at_least),
     **dict.fromkeys([np.reshape, np.ravel], _reshape),
     **dict.fromkeys([np.real, np.imag], _part),
+    **dict.fromkeys([np.shares_memory, np.may_share_memory], _shares_memory),
     np.astype: _astype,
+    np.copy: _new_array,
     np.broadcast_arrays: _broadcast_arrays,
     np.diag: _diag,
     np.einsum: _einsum,

@@ -4,58 +4,62 @@ from typing import Any
 
 import numpy as np
 
-from minigrad.array.items import get_items
+from minigrad.array.items import along_axis, cycled, in_bounds, unravel
 from minigrad.array.ufuncs import write, write_out
 from minigrad.core.tracing import bind
+from minigrad.operands import as_index, is_scalar
 from minigrad.typing import Array, Function
-
-
-def _cycled(values: Array, order: Array) -> Array:
-    """The values at `order`, starting again when they run out."""
-    return get_items(np.ravel(values), order % np.size(values))
 
 
 def copyto(dst: Array, src: Array, casting: Any = "same_kind", where: Array = True) -> None:
     if type(src) in (int, float):
         src = np.result_type(dst, src).type(src)
+    while np.ndim(src) > dst.ndim and src.shape[0] == 1:
+        src = src[0]
     write_out(dst, src if where is True else np.where(where, src, dst), casting)
 
 
 def put(a: Array, ind: Array, v: Array, mode: str = "raise") -> None:
-    flat = np.take(np.arange(a.size), np.ravel(ind), mode=mode)  # type: ignore[call-overload]
+    flat = in_bounds(np.ravel(as_index(list(ind) if type(ind) is tuple else ind)), a.size, mode)
     if np.size(v):
-        write(a, np.unravel_index(flat, a.shape), _cycled(v, np.arange(flat.size)))
+        _write_flat(a, flat, cycled(v, flat.shape))
+
+
+def _write_flat(a: Array, flat: Array, values: Array) -> None:
+    write(np.atleast_1d(a), unravel(flat, a.shape), values)
 
 
 def putmask(a: Array, mask: Array, values: Array) -> None:
-    spread = _cycled(values, np.arange(a.size).reshape(a.shape))
-    write(a, ..., np.where(np.reshape(mask, a.shape), spread, a))
+    if np.size(values):
+        write(a, ..., np.where(np.reshape(mask, a.shape), cycled(values, a.shape), a))
 
 
 def place(arr: Array, mask: Array, vals: Array) -> None:
-    put(arr, np.flatnonzero(mask), vals)
+    """The k-th chosen entry gets the k-th value. Counting keeps all shapes fixed, for `vmap`."""
+    chosen = np.reshape(mask != 0, arr.size)
+    if np.size(vals):
+        spread = cycled(vals, arr.shape, np.cumsum(chosen) - 1)
+        write(arr, ..., np.where(chosen.reshape(arr.shape), spread, arr))
+    elif np.any(chosen):
+        raise ValueError("Cannot insert from an empty array!")
 
 
 def fill_diagonal(a: Array, val: Array, wrap: bool = False) -> None:
     marks = np.zeros(a.shape, bool)
     np.fill_diagonal(marks, True, wrap)
-    place(a, marks, val)
+    put(a, np.flatnonzero(marks), val)
 
 
 def put_along_axis(arr: Array, indices: Array, values: Array, axis: int | None) -> None:
     if axis is None:
-        write(arr, np.unravel_index(indices, arr.shape), values)
-        return
-    if np.ndim(indices) != arr.ndim:
-        raise ValueError("`indices` and `arr` must have the same number of dimensions")
-    index: list[Array] = list(np.indices(arr.shape, sparse=True))
-    index[axis] = indices
-    write(arr, tuple(index), values)
+        _write_flat(arr, *along_axis((arr.size,), indices, 0), values)
+    else:
+        write(arr, along_axis(arr.shape, indices, axis), values)
 
 
 def nan_to_num(x: Array, copy: bool | None = True, **replacements: Array) -> Array:
     result = bind(np.nan_to_num, (x,), replacements)
-    return result if copy or np.ndim(x) == 0 else write_out(x, result)
+    return result if copy or is_scalar(x) else write_out(x, result)
 
 
 WRITERS: dict[Function, Function] = {

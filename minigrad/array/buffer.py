@@ -1,0 +1,172 @@
+"""An array's memory, on top of immutable values: a buffer holds one, and a write replaces it.
+
+A write makes a copy, unless nothing else has seen the value since the last copy. Then it can reuse
+the memory, so a loop that fills n entries costs O(n).
+"""
+
+import math
+import weakref
+from typing import Any
+
+import numpy as np
+
+from minigrad.array.constant import CONSTANTS
+from minigrad.array.items import assign, get_items, update
+from minigrad.core.differentiation import is_paused, paused_below
+from minigrad.core.tracing import Tracer, escaped, innermost, peek, trace_of
+from minigrad.core.values import broadcast, broadcasts_to, cast, is_array
+from minigrad.errors import TracedWriteError
+from minigrad.operands import is_basic
+from minigrad.typing import Array, Function
+
+
+def layout_of(x: Tracer) -> Array:
+    """A plain array laid out in memory as `x` is. Its numbers and its dtype mean nothing."""
+    value = peek(x)
+    if not is_array(value):
+        return np.empty((), bool)
+    if value.ndim == len(x.shape):
+        return value
+    if not value.size:
+        return np.empty(x.shape, bool)
+    # Under vmap an example lies among the others. Alone, it would have no gaps.
+    example = value[(0,) * (value.ndim - len(x.shape)) + (...,)]
+    return np.empty_like(example, bool)
+
+
+def is_off(x: Array) -> bool:
+    """Whether a differentiation that traces `x` is paused, as it is inside `mg.ignore`."""
+    if paused_below.get():
+        while isinstance(x, Tracer):
+            if is_paused(x.owner):
+                return True
+            x = x.value
+    return False
+
+
+class Buffer:
+    """The memory of a traced array that has been viewed or written."""
+
+    __slots__ = (
+        *("_positions", "born", "current", "dtype", "exports", "private"),
+        *("shape", "strides", "version", "writable"),
+    )
+    part = None
+
+    def __init__(self, x: Tracer) -> None:
+        trace = x.owner
+        self.current = trace.wrap(trace, x.value, x.link)
+        self.shape, self.dtype = x.shape, x.dtype
+        # A value from a differentiation that began after this level must not be written here.
+        self.born = x.link if trace is CONSTANTS else trace.level if trace.differentiates else None
+        self.version = 0  # the number of writes so far
+        self.writable = True
+        self.private = False  # whether nothing else has seen `current`, so it can be overwritten
+        self.strides: tuple[int, ...] = ()  # as they were before the first write
+        self.exports: tuple[weakref.ref[np.ndarray[Any, Any]], ...] = ()  # from np.asarray
+        self._positions: Array = None
+
+    @property
+    def buffer(self) -> "Buffer":
+        return self
+
+    def look(self) -> Tracer:
+        """The present value, for a caller that keeps no hold on its numbers."""
+        return self.current
+
+    def read(self) -> Tracer:
+        self.private = False
+        return self.current
+
+    def get(self, index: Any) -> Array:
+        items = get_items(self.current, index)
+        if self.private and not isinstance(peek(items), np.generic) and is_basic(index):
+            return items.copy("K")  # a view would show the next write in place
+        return items
+
+    def set(self, index: Any, value: Array, how: Function = assign) -> None:
+        """Carry out `assign` or `accumulate`. The value must be frozen."""
+        self._check_write(index, value)
+        self._strides()
+        if index is Ellipsis and how is assign and self._can_become(value):
+            result, private = self._fitted(value), False
+        else:
+            result, private = update(how, self.current, index, value, self.private), True
+        self.current, self.private = held(result), private
+        self.version += 1
+
+    def positions(self) -> Array:
+        """Each entry's flat index, in an array with this one's layout."""
+        if self._positions is None:
+            order = outermost_first(self._strides())
+            block = np.empty([self.shape[axis] for axis in order], np.intp)
+            positions = block.transpose(np.argsort(order))
+            positions[...] = np.arange(block.size).reshape(self.shape)
+            self._positions = positions
+        return self._positions
+
+    def layout(self) -> Array:
+        return self.positions() if self.version else layout_of(self.current)
+
+    def _strides(self) -> tuple[int, ...]:
+        if not self.strides and self.shape:
+            self.strides = layout_of(self.current).strides
+        return self.strides
+
+    def _can_become(self, value: Array) -> bool:
+        """Whether a write of all entries can simply point at `value`."""
+        if not (isinstance(value, Tracer) and self.shape and value.dtype.kind == self.dtype.kind):
+            return False
+        if len(self.shape) == 1:
+            return broadcasts_to(value.shape, self.shape)
+        # Results take after the layout of their operands, and a layout decides what is a view.
+        order = outermost_first(layout_of(value).strides)
+        return value.shape == self.shape and order == outermost_first(self.strides)
+
+    def _fitted(self, value: Array) -> Array:
+        value = cast(value, self.dtype)
+        return value if value.shape == self.shape else np.copy(broadcast(value, self.shape))
+
+    def _check_write(self, index: Any, value: Array) -> None:
+        trace_of(self.current)  # raises if it has ended
+        if not self.writable:
+            raise read_only_error()
+        if is_off(self.current):
+            raise TracedWriteError(
+                "a traced array was written to while differentiation is off.",
+                "Compute the value inside mg.ignore, and write it outside.",
+            )
+        source = innermost((index, value))
+        if source is not None and source.finished:
+            raise escaped()
+        if source is not None and source.differentiates and source.level > (self.born or math.inf):
+            raise TracedWriteError(
+                "a traced value was written into an array of an outer transform, where it "
+                "would outlive its own.",
+                "Write `a = a + b` instead of `a += b`, or make the array with np.zeros_like\n"
+                "inside the inner function, and return it.",
+            )
+        if self.exports and any(export() is not None for export in self.exports):
+            raise TracedWriteError(
+                "a traced array was written to while np.asarray's copy of it is still in use, "
+                "and the copy would not see the write.",
+                "Drop the np.asarray call, or `import minigrad.numpy as np`.",
+            )
+        self.exports = ()
+
+
+def outermost_first(strides: tuple[int, ...]) -> list[int]:
+    """The axes in the order of memory."""
+    return sorted(range(len(strides)), key=lambda axis: -abs(strides[axis]))
+
+
+def held(value: Array) -> Tracer:
+    return value if isinstance(value, Tracer) else CONSTANTS.hold(value)
+
+
+def read_only_error() -> TracedWriteError:
+    return TracedWriteError(
+        "assignment destination is read-only. So are the results of np.diagonal and "
+        "np.broadcast_to,\nand any view made inside mg.ignore.",
+        "Write into a copy: x.copy().",
+    )

@@ -1,0 +1,129 @@
+"""A view: it reads again once its buffer has been written, and sends its own writes there.
+
+To find which entries of the buffer it covers, it takes the same view of their positions.
+"""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from minigrad.array.buffer import Buffer, held, layout_of, read_only_error
+from minigrad.array.items import assign, get_items, unravel, update
+from minigrad.core.differentiation import paused, paused_below
+from minigrad.core.tracing import Tracer, peek, running
+from minigrad.operands import index_entries
+from minigrad.typing import Array, Function
+
+_LARGE = 1024  # entries; a cotangent of fewer costs no more than one operation does
+
+
+class Window:
+    """`select(parent)` if there is a function, else `parent[index]`.
+
+    `value` is that, if the caller has it already. `part` is `np.real` or `np.imag` for a view of
+    one part of a complex buffer.
+    """
+
+    __slots__ = (
+        *("_positions", "buffer", "current", "dtype", "index", "parent", "part", "read_during"),
+        *("select", "shape", "version", "writable"),
+    )
+
+    def __init__(
+        self,
+        parent: "Buffer | Window",
+        select: Function | None,
+        index: Any = None,
+        *,
+        value: Array = None,
+        part: Function | None = None,
+        writable: bool = True,
+    ) -> None:
+        self.parent, self.select, self.index = parent, select, index
+        self.buffer: Buffer = parent.buffer
+        self.part: Function | None = part or parent.part
+        self.writable: bool = writable and parent.writable
+        self.read_during: object = None
+        self._positions: Array = None
+        if value is None and self.buffer.private:  # a read could make the next write copy it all
+            self.version = -1
+            self.shape: tuple[int, ...] = self.positions().shape
+            self.dtype: np.dtype[Any] = (
+                part(np.zeros(0, parent.dtype)).dtype if part else parent.dtype
+            )
+        else:
+            self.version = self.buffer.version
+            self.current = self._viewed() if value is None else held(value)
+            self.shape, self.dtype = self.current.shape, self.current.dtype
+
+    def _viewed(self) -> Tracer:
+        parent, select = self.parent, self.select
+        return held(parent.get(self.index) if select is None else select(parent.read()))
+
+    def _is_up_to_date(self) -> bool:
+        # What was read on demand may be on a tape that has since been thrown away, by a checkpoint.
+        during = self.read_during
+        return self.version == self.buffer.version and (during is None or during is running.get())
+
+    def read(self) -> Tracer:
+        if not self._is_up_to_date():
+            if paused_below.get():
+                with paused(below=0):  # the result is kept, so it needs its derivative
+                    return self.read()
+            self.current = self._viewed()
+            self.version, self.read_during = self.buffer.version, running.get()
+        return self.current
+
+    look = read
+
+    def get(self, index: Any) -> Array:
+        if not self.buffer.shape or (self._is_up_to_date() and not self._is_for_one_entry(index)):
+            return get_items(self.read(), index)
+        items = self.buffer.get(self._locate(index))  # without reading the whole view
+        return self.part(items) if self.part else items
+
+    def _is_for_one_entry(self, index: Any) -> bool:
+        """Whether this looks like `x.T[i, j]` in a loop, where each view would get a cotangent."""
+        if self._positions is not None or math.prod(self.shape) < _LARGE:
+            return False
+        return [*map(type, index_entries(index))] == [int] * len(self.shape)
+
+    def set(self, index: Any, value: Array, how: Function = assign) -> None:
+        if not self.writable:
+            raise read_only_error()
+        if index is Ellipsis and self.select is None:
+            self.parent.set(self.index, value, how)
+        elif not self.buffer.shape:  # one entry, which no index array can name
+            self._store(..., np.reshape(update(how, self.read(), index, value, False), ()), assign)
+        elif self.part and how is not assign:
+            self.set(..., update(how, self.read(), index, value, False))
+        else:
+            self._store(self._locate(index), value, how)
+
+    def positions(self) -> Array:
+        if self._positions is None:
+            above = self.parent.positions()
+            if self.select is None:
+                self._positions = get_items(above, self.index)
+            else:
+                takes_a_part = self.part is not self.parent.part
+                self._positions = above if takes_a_part else self.select(above)
+        return self._positions
+
+    def layout(self) -> Array:
+        """The buffer's own numbers show the layout only until they are replaced or batched."""
+        if not self.buffer.version and np.ndim(peek(self.current)) == len(self.shape):
+            return peek(self.current)
+        positions = self.positions()
+        return layout_of(positions) if isinstance(positions, Tracer) else positions
+
+    def _locate(self, index: Any) -> tuple[Array, ...]:
+        return unravel(get_items(self.positions(), index), self.buffer.shape)
+
+    def _store(self, place: Any, value: Array, how: Function) -> None:
+        if self.part:
+            old = self.buffer.get(place)
+            real, imag = (value, old.imag) if self.part is np.real else (old.real, value)
+            value = real + 1j * imag
+        self.buffer.set(place, value, how)
