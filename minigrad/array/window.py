@@ -11,7 +11,7 @@ import numpy as np
 from minigrad.array.buffer import Buffer, held, layout_of, read_only_error
 from minigrad.array.items import assign, get_items, unravel, update
 from minigrad.core.differentiation import paused, paused_below
-from minigrad.core.tracing import Tracer, peek, running
+from minigrad.core.tracing import Tracer, freeze, peek, running
 from minigrad.operands import index_entries
 from minigrad.typing import Array, Function
 
@@ -95,7 +95,9 @@ class Window:
         if index is Ellipsis and self.select is None:
             self.parent.set(self.index, value, how)
         elif not self.buffer.shape:  # one entry, which no index array can name
-            self._store(..., np.reshape(update(how, self.read(), index, value, False), ()), assign)
+            updated = update(how, self.read(), index, value, False)
+            if updated.size:
+                self._store(..., freeze(np.reshape(updated, ())), assign)
         elif self.part and how is not assign:
             self.set(..., update(how, self.read(), index, value, False))
         else:
