@@ -1,1 +1,4 @@
-"""`jit`: record a function's NumPy calls as a program, simplify it, and emit it as Python."""
+"""`jit`: record a function's NumPy calls as a program, simplify it, and emit it as Python.
+
+Read program.py first, then record.py, pipeline.py (the list of passes), emit.py and jit.py.
+"""

@@ -1,157 +1,159 @@
-"""Write a program as Python.
+"""Write a program as a Python function, and compile it.
 
-Only names that are made up here, numbers and NumPy's own names go into the text. Every other
-constant, a user's strings and functions included, is passed to it as a global.
+A name is used again once its value is dead, which frees that value early and keeps frames small.
+A long program becomes several functions, because CPython needs about 2 kB a statement to compile
+one. They hand values on through a dict.
 """
 
 import itertools
-import keyword
-import math
-import operator
-import re
-from typing import Any, NamedTuple
-
-import numpy as np
+from typing import NamedTuple
 
 from minigrad import tree
-from minigrad.compiler.program import Op, Program, Var, guard, identical, outline, variables_of
-from minigrad.core.values import NUMBERS, is_array
-from minigrad.errors import name_of
+from minigrad.compiler import statements
+from minigrad.compiler.guards import guard
+from minigrad.compiler.program import Op, Program, Var
+from minigrad.compiler.text import Namespace, identifier
 from minigrad.typing import Function
 
-_INFIX: dict[Function, str] = {
-    np.add: "+",
-    np.subtract: "-",
-    np.multiply: "*",
-    np.divide: "/",
-    np.matmul: "@",
-    np.less: "<",
-    np.less_equal: "<=",
-    np.greater: ">",
-    np.greater_equal: ">=",
-}
-_PYTHON_INFIX: dict[Function, str] = {
-    operator.add: "+",
-    operator.sub: "-",
-    operator.mul: "*",
-    operator.truediv: "/",
-}
+CHUNK = 5_000  # operations in one function
+_WORTH_DELETING = 2_000  # entries
 
 
 class Compiled(NamedTuple):
-    """`run(*inputs)` returns the outputs, or `None` if a guard fails."""
+    """`run(*inputs)` returns the result, which is a tuple; or `None` if a guard fails."""
 
     source: str
     run: Function
 
 
-def identifier(text: str) -> str:
-    return "_".join(re.findall(r"[A-Za-z0-9]+", text))[:40]
+def emit(program: Program) -> Compiled:
+    names, name = Namespace(), f"compiled_{identifier(program.name)}"
+    result = Op(tuple, (program.outputs,))  # stands for the return statement
+    ops = [*program.ops, result]
+    last_read = {var: turn for turn, op in enumerate(ops) for var in op.inputs}
+    parameters = {var: f"x{i}" for i, var in enumerate(program.inputs)}
+    header = f"def {name}({', '.join(parameters.values())}):"
+
+    functions = []
+    if len(ops) <= CHUNK:
+        body = _Body(program, names, last_read, {}).lines(ops, 0, parameters)
+    else:
+        slots = {var: i for i, var in enumerate(program.inputs)}
+        body = [f"live = dict(enumerate([{', '.join(parameters.values())}]))"]
+        for number, start in enumerate(range(0, len(ops), CHUNK)):
+            lines = _Body(program, names, last_read, slots).lines(ops[start : start + CHUNK], start)
+            functions.append(_function(f"def part{number}(live):", lines))
+            is_last = start + CHUNK >= len(ops)
+            call = f"part{number}(live)"
+            body.append(f"return {call}" if is_last else f"if {call} is None: return None")
+    ignored = ", ".join(f'{error}="ignore"' for error in sorted(program.ignored_errors))
+    functions.append(_function(f"@np.errstate({ignored})\n" * bool(ignored) + header, body))
+
+    for function in functions:
+        names.define(function, name)
+    return Compiled(_preamble(names) + "\n\n".join(functions), names.globals[name])
 
 
-class Writer:
-    def __init__(self) -> None:
-        self.globals: dict[str, Any] = {
-            "np": np,
-            "identical": identical,
-            "outline": outline,
-            "variables_of": variables_of,
-        }
-        self._names: dict[int, str] = {}
-        self._count = itertools.count()
+def _function(header: str, lines: list[str]) -> str:
+    return "\n    ".join([header, *lines]) + "\n"
 
-    def define(self, var: Var, prefix: str = "v") -> str:
-        name = self._names[id(var)] = f"{prefix}{next(self._count)}"
+
+def _preamble(names: Namespace) -> str:
+    """Comments on the constants and the kernels. They are for the reader, and never compiled."""
+    lines = list(names.notes)
+    for source, kernels in names.kernels.items():
+        lines += ["", f"{', '.join(kernels)}:", *[f"    {line}" for line in source.splitlines()]]
+    return "".join(f"# {line}".rstrip() + "\n" for line in lines) + "\n" * bool(lines)
+
+
+class _Body:
+    """The statements of one function."""
+
+    def __init__(
+        self, program: Program, names: Namespace, last_read: dict[Var, int], slots: dict[Var, int]
+    ) -> None:
+        self._program, self._names, self._last_read = program, names, last_read
+        self._slots = slots  # the key in `live` of each value that outlives its function
+        self._free: list[str] = []
+        self._new_names = (f"v{i}" for i in itertools.count())
+        self._lines: list[str] = []
+
+    def lines(self, ops: list[Op], start: int, given: dict[Var, str] | None = None) -> list[str]:
+        variables = self._names.variables = dict(given or {})
+        end, lines = start + len(ops), self._lines
+        last_here = {var: turn for turn, op in enumerate(ops, start) for var in op.inputs}
+        for turn, op in enumerate(ops, start):
+            for var in op.inputs:
+                if var not in variables:
+                    access = "[{}]" if self._last_read[var] >= end else ".pop({})"
+                    lines.append(f"{self._name(var)} = live{access.format(self._slots[var])}")
+            if op.func is tuple:
+                return [*lines, f"return {self._result()}"]
+            self._write(op, [var for var in dict.fromkeys(op.inputs) if last_here[var] == turn])
+            for var in op.outputs:
+                if self._last_read.get(var, 0) >= end:
+                    self._slots[var] = len(self._slots)
+                    lines.append(f"live[{self._slots[var]}] = {variables[var]}")
+        return [*lines, "return live"]
+
+    def _name(self, var: Var) -> str:
+        name = self._names.variables[var] = (
+            self._free.pop() if self._free else next(self._new_names)
+        )
         return name
 
-    def constant(self, value: object, prefix: str = "c") -> str:
-        if id(value) not in self._names:
-            name = self._names[id(value)] = f"{prefix}{len(self.globals)}"
-            self.globals[name] = value
-        return self._names[id(value)]
-
-    def expression(self, x: Any) -> str:
-        if type(x) is Var:
-            return self._names[id(x)]
-        if x is None or type(x) in (int, bool) or (type(x) is float and math.isfinite(x)):
-            return repr(x)
-        if x is Ellipsis:
-            return "..."
-        if type(x) is tuple:
-            return f"({', '.join(map(self.expression, x))}{',' * (len(x) == 1)})"
-        if type(x) is list:
-            return f"[{', '.join(map(self.expression, x))}]"
-        if tree.is_container(x):
-            leaves, structure = tree.flatten(x)
-            build = self.constant(tree.unflatten, "unflatten_")
-            return f"{build}({self.constant(structure)}, {self.expression(leaves)})"
-        return self.constant(x)
-
-    def index(self, index: Any) -> str:
-        if type(index) is tuple and index:
-            return ", ".join(map(self.index, index)) + "," * (len(index) == 1)
-        if type(index) is not slice:
-            return self.expression(index)
-        bounds = (index.start, index.stop, index.step)
-        parts = ["" if bound is None else self.expression(bound) for bound in bounds]
-        return ":".join(parts if parts[2] else parts[:2])
-
-    def function(self, func: Function) -> str:
-        package, *path = name_of(func).split(".")
-        found: object = np
-        for step in path:
-            found = getattr(found, step, None)
-        if package == "numpy" and found == func:
-            return ".".join(["np", *path])
-        return self.constant(func, f"f_{identifier(name_of(func))}_")
-
-    def call(self, op: Op) -> str:
-        has_numpy_operand = any(var.kind not in NUMBERS for var in op.inputs())
-        symbol = (_INFIX if has_numpy_operand else _PYTHON_INFIX).get(op.func)
-        if symbol and not op.kwargs:
-            return f" {symbol} ".join(map(self.expression, op.args))
-        if op.func is operator.getitem:
-            return f"{self.expression(op.args[0])}[{self.index(op.args[1])}]"
-        arguments = [self.expression(arg) for arg in op.args]
-        for name, value in op.kwargs.items():
-            if name.isascii() and name.isidentifier() and not keyword.iskeyword(name):
-                arguments.append(f"{name}={self.expression(value)}")
-            else:
-                arguments.append(f"**{{{self.constant(name)}: {self.expression(value)}}}")
-        return f"{self.function(op.func)}({', '.join(arguments)})"
-
-    def statements(self, op: Op) -> list[str]:
+    def _write(self, op: Op, dying: list[Var]) -> None:
+        names, lines = self._names, self._lines
         if op.func is guard:
-            value, convert, expected = op.args
-            if convert is bool:
-                return [f"if {'not ' * expected}{self.expression(value)}: return None"]
-            converted = f"{self.function(convert)}({self.expression(value)})"
-            return [f"if not identical({converted}, {self.expression(expected)}): return None"]
-        call, names = self.call(op), [self.define(var) for var in op.outputs]
-        result = names[0] if op.structure is None else "result"
+            lines.append(statements.check(op, names))
+        elif op.into is not None:
+            lines += statements.update(op, names)
+            names.variables[op.outputs[0]] = names.variables[op.into]
+            dying.remove(op.into)
+        else:
+            call = statements.call(op, names)
+
+        large = []
+        for var in sorted(dying, key=_is_large) if len(dying) > 1 else dying:
+            if (name := names.variables.pop(var)).startswith("v"):
+                self._free.append(name)
+                large += [name] * _is_large(var)
+        if op.func is not guard and op.into is None:
+            targets = [self._name(var) for var in op.outputs]
+            lines += self._assignment(op, targets, call)
+            large = [name for name in large if name not in targets]
+        if large:
+            lines.append(f"del {', '.join(large)}")
+
+    def _assignment(self, op: Op, targets: list[str], call: str) -> list[str]:
+        if op.expected is None and (op.structure is None or _is_flat(op)):
+            comma = "," * (op.structure is not None and len(targets) == 1)
+            return [f"{', '.join(targets)}{comma} = {call}"]
+        result = targets[0] if op.structure is None and targets else "result"
         lines = [f"{result} = {call}"]
         if op.expected is not None:
-            lines.append(f"if outline({result}) != {self.constant(op.expected)}: return None")
-        if op.structure is not None and names:
-            lines.append(f"{', '.join(names)}, = variables_of(result)")
+            lines.append(
+                f"if outline({result}) != {self._names.constant(op.expected)}: return None"
+            )
+        if op.structure is not None and targets:
+            lines.append(f"{', '.join(targets)}, = variables_of(result)")
         return lines
 
-
-def emit(program: Program) -> Compiled:
-    writer = Writer()
-    parameters = [writer.define(var, "x") for var in program.inputs]
-    lines = [line for op in program.ops for line in writer.statements(op)]
-    # A result must share memory with no argument, constant or other result.
-    results = [
-        writer.expression(y) + ".copy()" * (is_array(y) or (type(y) is Var and _is_array_var(y)))
-        for y in program.outputs
-    ]
-    name = f"compiled_{identifier(program.name)}"
-    lines.append(f"return [{', '.join(results)}]")
-    source = f"def {name}({', '.join(parameters)}):\n" + "".join(f"    {line}\n" for line in lines)
-    exec(compile(source, f"<jit of {name}>", "exec"), writer.globals)
-    return Compiled(source, writer.globals[name])
+    def _result(self) -> str:
+        return self._names.expression(
+            tree.unflatten(self._program.structure, self._program.outputs)
+        )
 
 
-def _is_array_var(var: Var) -> bool:
-    return hasattr(var.kind, "__array_function__")
+def _is_large(var: Var) -> bool:
+    return bool(var.shape) and var.size >= _WORTH_DELETING
+
+
+def _is_flat(op: Op) -> bool:
+    """Whether the result is a tuple of exactly the outputs."""
+    structure = op.structure
+    return (
+        structure is not None
+        and issubclass(structure.kind or object, tuple)
+        and structure.children == (tree.LEAF,) * len(op.outputs)
+    )

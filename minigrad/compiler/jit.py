@@ -1,28 +1,31 @@
 """`jit` itself: which program serves a call, and when to record a new one."""
 
 import threading
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Concatenate, Generic, ParamSpec, Self, TypeVar, overload
 
 import numpy as np
 
 from minigrad import tree
 from minigrad.compiler.bindings import Bindings
-from minigrad.compiler.dead_code import drop_dead_code
-from minigrad.compiler.effects import delay_effects
-from minigrad.compiler.emit import Compiled, emit
-from minigrad.compiler.program import Identical, Program, is_variable
+from minigrad.compiler.emit import Compiled
+from minigrad.compiler.opaque import Journal
+from minigrad.compiler.pipeline import compile_program
+from minigrad.compiler.program import Program
 from minigrad.compiler.record import Recorder
-from minigrad.core.tracing import Tracer, running
+from minigrad.compiler.signature import Traced, joined, split, with_static
+from minigrad.core.tracing import running
 from minigrad.core.values import detached
 from minigrad.errors import InputError, JitError, JitWarning, warn
-from minigrad.operands import is_object_array
 from minigrad.registry.plugins import current_snapshot
-from minigrad.registry.snapshot import Snapshot
 from minigrad.transforms import boundary
-from minigrad.typing import Args, Function, Kwargs
+from minigrad.typing import Args, Kwargs
 from minigrad.wrapper import Wrapper
+
+P = ParamSpec("P")
+Q = ParamSpec("Q")
+R = TypeVar("R")
 
 MOST_SIGNATURES = 64
 MOST_BRANCHES = 16  # programs for one signature
@@ -30,71 +33,24 @@ MOST_MISSES = 32  # beyond those that hits have paid for
 HITS_PER_MISS = 4
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Recording:
     compiled: Compiled
     bindings: Bindings
-    structure: tree.Structure  # of the result
+    has_effects: bool  # if so, the program takes a journal after the data
     written: list[int]  # the inputs that the function writes into; their new values come last
 
-    def deliver(self, outputs: list[Any], inputs: list[Any]) -> tree.Tree:
-        for position in reversed(self.written):
-            inputs[position][...] = outputs.pop()
-        return tree.unflatten(self.structure, outputs)
 
+class Jit(Wrapper, Generic[P, R]):
+    """What `jit` returns: a function, with a method that shows its generated source.
 
-class Call:
-    """The arguments of one call, split into data and a signature."""
+    >>> print(mg.jit(np.tanh).source(np.zeros(3)))
+    def compiled_tanh(x0):
+        v0 = np.tanh(x0)
+        return (v0,)
+    """
 
-    def __init__(self, args: Args, kwargs: Kwargs, static: tuple[int, ...]) -> None:
-        if static:
-            if not all(-len(args) <= n < len(args) for n in static):
-                raise InputError(
-                    f"static_argnums={static} is out of range for {len(args)} arguments.",
-                    "Pass static arguments by position; static_argnums counts them from 0.",
-                )
-            fixed = {n % len(args) for n in static}
-            args = [_Static(arg) if n in fixed else arg for n, arg in enumerate(args)]
-        self.leaves, self.structure = tree.flatten((tuple(args), kwargs))
-        self.data: list[Any] = []
-        self.is_traced = False
-        signature: list[object] = [self.structure]
-        for leaf in self.leaves:
-            if type(leaf) is np.ndarray and leaf.dtype.kind in "biufc":
-                # Strides decide whether `reshape` gives a view.
-                signature.append((leaf.shape, leaf.dtype, leaf.strides))
-                self.data.append(leaf)
-            elif isinstance(leaf, Tracer) or is_object_array(leaf):
-                self.is_traced = True
-            elif _is_data(leaf):
-                signature.append((type(leaf), np.shape(leaf), getattr(leaf, "dtype", None)))
-                self.data.append(leaf)
-            else:
-                signature.append(leaf if type(leaf) is _Static else _Static(leaf))
-        self.signature = tuple(signature)
-
-    def arguments(self, data: Sequence[Any]) -> tuple[Args, Kwargs]:
-        supply = iter(data)
-        leaves = [
-            leaf.value if type(leaf) is _Static else next(supply) if _is_data(leaf) else leaf
-            for leaf in self.leaves
-        ]
-        args, kwargs = tree.unflatten(self.structure, leaves)
-        return args, kwargs
-
-
-def _is_data(leaf: object) -> bool:
-    return is_variable(leaf) and (type(leaf) is np.ndarray or not isinstance(leaf, np.ndarray))
-
-
-class _Static(Identical):
-    """An argument that is part of the signature. `1`, `1.0` and `True` are different ones."""
-
-    __slots__ = ()
-
-
-class Jit(Wrapper):
-    def __init__(self, f: Function, static_argnums: int | Sequence[int]) -> None:
+    def __init__(self, f: Callable[P, R], static_argnums: int | Sequence[int]) -> None:
         super().__init__(f, static_argnums)
         self._static = boundary.check_argnums(static_argnums, "static_argnums")
         self._cache: dict[Hashable, tuple[Recording, ...]] = {}
@@ -102,13 +58,23 @@ class Jit(Wrapper):
         self._debt = 0  # misses, less what hits have paid back
         self._warned = False
 
-    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
-        return self._serve(args, kwargs)[0]
+    def __call__(self, /, *args: P.args, **kwargs: P.kwargs) -> R:
+        result: R = self._serve(args, kwargs)[0]
+        return result
 
-    def source(self, /, *args: Any, **kwargs: Any) -> str:
+    @overload
+    def __get__(self, instance: None, owner: type | None = None) -> Self: ...
+    @overload
+    def __get__(
+        self: "Jit[Concatenate[Any, Q], R]", instance: object, owner: type | None = None
+    ) -> Callable[Q, R]: ...
+    def __get__(self, instance: object, owner: type | None = None) -> Any:
+        return super().__get__(instance, owner)
+
+    def source(self, /, *args: P.args, **kwargs: P.kwargs) -> str:
         """The generated Python that serves these arguments. Finding it takes one call."""
-        args, kwargs = tree.map_leaves(detached, (args, kwargs))
-        recording = self._serve(args, kwargs, insist=True)[1]
+        copies, keywords = tree.map_leaves(detached, (args, kwargs))
+        recording = self._serve(copies, keywords, insist=True)[1]
         if recording is None:
             raise JitError(
                 "there is no compiled program for this call: it runs eagerly.",
@@ -122,57 +88,83 @@ class Jit(Wrapper):
         snapshot = current_snapshot()
         if running.get() or snapshot.watches_values:
             return self.function(*args, **kwargs), None
-        call = Call(args, kwargs, self._static)
-        if call.is_traced:
-            return self.function(*args, **kwargs), None
-        key = (snapshot, call.signature)
+        marked = with_static(args, self._static) if self._static else args
+        data: list[Any] = []
+        signature: list[object] = [snapshot, len(args)]
         try:
-            candidates = self._cache.get(key, ())
+            split((*marked, kwargs) if kwargs else marked, data, signature)
+            candidates = self._cache.get(key := tuple(signature), ())
+        except Traced:
+            return self.function(*args, **kwargs), None
         except TypeError as error:
             return self._run_unhashable(args, kwargs, error), None
+
+        journal = None
         for recording in candidates:
-            if recording.bindings.still_hold():
-                if (outputs := recording.compiled.run(*call.data)) is not None:
-                    self._debt -= self._debt > 0
-                    return recording.deliver(outputs, call.data), recording
-        if self._debt >= MOST_MISSES * HITS_PER_MISS and not insist:
+            if not recording.bindings.still_hold():
+                continue
+            try:
+                if recording.has_effects:
+                    journal = (journal or Journal()).rewound()
+                    outputs = recording.compiled.run(*data, journal)
+                else:
+                    outputs = recording.compiled.run(*data)
+            except Exception:
+                continue  # `f` itself will raise it at the user's line, or catch it
+            if outputs is not None:
+                self._debt -= self._debt > 0
+                if recording.written:
+                    _write_back(outputs, data, recording.written)
+                return outputs[0], recording
+
+        is_hopeless = self._debt >= MOST_MISSES * HITS_PER_MISS and not insist
+        if is_hopeless:
             self._warn(
                 "it keeps missing its cache. Its shapes, static arguments or branches, or the "
                 "globals that it names, change too often. Pass what changes as an array argument, "
                 "and use np.where instead of `if`"
             )
-            return self.function(*args, **kwargs), None
+            if not journal:  # else only a recorder can skip the hooks that have fired
+                return self.function(*args, **kwargs), None
+        recorder = Recorder(snapshot, (journal or Journal()).rewound())
+        program, values, written = self._record(recorder, marked, kwargs, data)
+        _write_back(values, data, written)
+        if recorder.unrepeatable:
+            self._debt = MOST_MISSES * HITS_PER_MISS
+            self._warn(recorder.unrepeatable)
+        if recorder.unrepeatable or is_hopeless:
+            return values[0], None
         self._debt += HITS_PER_MISS
-        return self._record(call, key, snapshot)
+        compiled, has_effects = compile_program(program, snapshot), recorder.journal_var is not None
+        return values[0], self._store(
+            key, Recording(compiled, Bindings(self.function), has_effects, written)
+        )
 
     def _record(
-        self, call: Call, key: Hashable, snapshot: Snapshot
-    ) -> tuple[tree.Tree, Recording | None]:
-        with Recorder(snapshot) as recorder:
-            tracers = [recorder.new_tracer(x) for x in call.data]
+        self, recorder: Recorder, args: Args, kwargs: Kwargs, data: list[Any]
+    ) -> tuple[Program, Args, list[int]]:
+        """Run the function. Return its program, its outputs, and the inputs that it wrote into."""
+        with recorder:
+            tracers = [recorder.new_tracer(x) for x in data]
             inputs = [tracer.link for tracer in tracers]
-            result = boundary.call_traced(recorder, self.function, *call.arguments(tracers))
-            results, structure = tree.flatten(result)
+            arguments = joined(args, kwargs, iter(tracers))
+            result = boundary.call_traced(recorder, self.function, *arguments)
             written = [i for i, tracer in enumerate(tracers) if tracer.link is not inputs[i]]
-            results += [tracers[i] for i in written]
+            results, structure = tree.flatten((result, *[tracers[i] for i in written]))
             outputs = [recorder.operand(y) for y in results]
             values = [detached(y.value if recorder.owns(y) else y) for y in results]
+        inputs += [recorder.journal_var] if recorder.journal_var else []
+        ops, recorder.ops = recorder.ops, []
+        errors = frozenset(recorder.ignored_errors)
+        program = Program(self.__name__, inputs, ops, outputs, structure, errors)
+        return program, tree.unflatten(structure, values), written
 
-        program = delay_effects(
-            drop_dead_code(Program(self.__name__, inputs, recorder.ops, outputs))
-        )
-        if program is None or recorder.unrepeatable:
-            self._warn(recorder.unrepeatable or "it branches on the result of a hook")
-            self._debt = MOST_MISSES * HITS_PER_MISS
-            return Recording(Compiled("", print), Bindings(None), structure, written).deliver(
-                values, call.data
-            ), None
-        recording = Recording(emit(program), Bindings(self.function), structure, written)
+    def _store(self, key: Hashable, recording: Recording) -> Recording:
         with self._lock:
             self._cache[key] = (recording, *self._cache.pop(key, ()))[:MOST_BRANCHES]
             if len(self._cache) > MOST_SIGNATURES:
                 del self._cache[next(iter(self._cache))]
-        return recording.deliver(values, call.data), recording
+        return recording
 
     def _run_unhashable(self, args: Args, kwargs: Kwargs, error: TypeError) -> tree.Tree:
         for n in self._static:
@@ -192,7 +184,21 @@ class Jit(Wrapper):
             warn(JitWarning(f"jit runs {self.__name__} eagerly: {reason}."))
 
 
-def jit(f: Function, *, static_argnums: int | Sequence[int] = ()) -> Jit:
+def _write_back(outputs: Args, data: list[Any], written: list[int]) -> None:
+    """Carry out the function's writes into its arguments."""
+    for position in written:
+        target = data[position]
+        others = (x for i, x in enumerate(data) if i != position and type(x) is np.ndarray)
+        if type(target) is np.ndarray and any(np.shares_memory(target, x) for x in others):
+            raise JitError(
+                "the function writes into an argument that shares memory with another one.",
+                "Pass a copy of one of them: under jit each argument is an array of its own.",
+            )
+    for position, value in zip(written, outputs[1:], strict=True):
+        data[position][...] = value
+
+
+def jit(f: Callable[P, R], *, static_argnums: int | Sequence[int] = ()) -> Jit[P, R]:
     """Compile a pure function. What is not an argument (attributes, the contents of captured
     arrays, random draws) is frozen when it is recorded, and Python side effects happen only then.
 

@@ -1,52 +1,114 @@
 """A recorded program: a straight line of calls, each of whose results is assigned once."""
 
-from collections.abc import Iterator
+import math
+from collections import Counter
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
 from minigrad import tree
-from minigrad.core.values import NUMBERS, is_value, same_bits
+from minigrad.core.tracing import IMMUTABLE
+from minigrad.core.values import NUMBERS, Shape
 from minigrad.typing import Function, Kwargs
+
+_NO_KEYWORDS: Kwargs = {}
+_NUMBER_DTYPES: dict[type, np.dtype[Any]] = {kind: np.dtype(kind) for kind in NUMBERS}
 
 
 class Var:
     """A value that differs between calls. Its type, shape and dtype do not."""
 
-    __slots__ = ("dtype", "kind", "shape")
+    __slots__ = ("dtype", "kind", "shape", "transposed")
 
-    def __init__(self, kind: type, shape: tuple[int, ...], dtype: np.dtype[Any]) -> None:
+    def __init__(
+        self, kind: type, shape: Shape, dtype: np.dtype[Any], transposed: bool = False
+    ) -> None:
         self.kind = kind  # such as np.ndarray, np.float64 or float
         self.shape = shape
         self.dtype = dtype
+        self.transposed = transposed  # whether it lies in memory by columns; only speed may care
 
     @classmethod
     def like(cls, value: Any) -> "Var":
-        if type(value) in NUMBERS:
-            return cls(type(value), (), np.dtype(type(value)))
-        return cls(type(value), value.shape, value.dtype)
+        kind = type(value)
+        if kind in NUMBERS:
+            return cls(kind, (), _NUMBER_DTYPES[kind])
+        if kind is not np.ndarray or value.ndim < 2:
+            return cls(kind, value.shape, value.dtype)
+        steps = [abs(s) for s, size in zip(value.strides, value.shape, strict=True) if size > 1]
+        return cls(kind, value.shape, value.dtype, len(steps) > 1 and 0 < steps[0] < steps[-1])
+
+    @property
+    def ndim(self) -> int:
+        return len(self.shape)
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.shape)
+
+    def twin(self) -> "Var":
+        return Var(self.kind, self.shape, self.dtype, self.transposed)
 
 
-@dataclass(slots=True, eq=False)
 class Op:
     """`outputs = func(*args, **kwargs)`. The arguments are trees of `Var`s and constants."""
 
-    func: Function
-    args: tuple[Any, ...]
-    kwargs: Kwargs = field(default_factory=dict)
-    outputs: tuple[Var, ...] = ()
-    # None if the result is one value. Otherwise `outputs` are the variable leaves of this tree.
-    structure: tree.Structure | None = None
-    # A guard: unless `outline(result)` is the same as this, the program does not apply.
-    expected: Any = None
+    __slots__ = (
+        *("args", "expected", "func", "inputs", "into", "kwargs", "outputs", "structure", "text"),
+    )
 
-    def inputs(self) -> Iterator[Var]:
-        for arg in (*self.args, *self.kwargs.values()):
-            if type(arg) is Var:
-                yield arg
-            elif tree.is_container(arg):
-                yield from (leaf for leaf in tree.leaves(arg) if type(leaf) is Var)
+    def __init__(
+        self,
+        func: Function,
+        args: tuple[Any, ...],
+        outputs: tuple[Var, ...] = (),
+        kwargs: Kwargs = _NO_KEYWORDS,
+        text: str = "",
+    ) -> None:
+        self.func, self.args, self.outputs = func, args, outputs
+        self.kwargs = kwargs or _NO_KEYWORDS
+        self.inputs = _variables((*args, *kwargs.values()) if kwargs else args)
+        # None if the result is one value. Otherwise `outputs` are the variable leaves of this tree.
+        self.structure: tree.Structure | None = None
+        # A guard: unless `outline(result)` is the same as this, the program does not apply.
+        self.expected: Any = None
+        self.into: Var | None = None  # an input whose memory the result takes over
+        self.text = text  # the compiler's own spelling of the call, such as "{0}.dot({1})"
+
+    def substituted(self, new: dict[Var, Any]) -> "Op":
+        """The same call, on `new[var]` wherever there is one."""
+        if new.keys().isdisjoint(self.inputs):
+            return self
+        kwargs = self.kwargs and {k: substitute(x, new) for k, x in self.kwargs.items()}
+        op = Op(self.func, substitute(self.args, new), self.outputs, kwargs, self.text)
+        op.structure, op.expected = self.structure, self.expected
+        return op
+
+
+def _variables(args: tuple[Any, ...]) -> tuple[Var, ...]:
+    found: list[Var] = []
+    for arg in args:
+        if type(arg) is Var:
+            found.append(arg)
+        elif type(arg) in IMMUTABLE or type(arg) is np.ndarray:
+            continue
+        elif type(arg) is Op:  # nested as an expression
+            found += arg.inputs
+        elif tree.is_container(arg):
+            found += [leaf for leaf in tree.leaves(arg) if type(leaf) is Var]
+    return tuple(found)
+
+
+def substitute(x: Any, new: dict[Var, Any]) -> Any:
+    if type(x) is Var:
+        return new.get(x, x)
+    if type(x) is tuple:
+        return tuple([substitute(item, new) for item in x])
+    if type(x) in IMMUTABLE or not tree.is_container(x):
+        return x
+    return tree.map_leaves(lambda leaf: substitute(leaf, new), x)
 
 
 @dataclass
@@ -54,57 +116,44 @@ class Program:
     name: str
     inputs: list[Var]
     ops: list[Op]
-    outputs: list[Any]  # `Var`s and constants
+    outputs: list[Any]  # `Var`s and constants: the leaves of the result
+    structure: tree.Structure
+    ignored_errors: frozenset[str] = field(default_factory=frozenset)  # as in `np.errstate`
+
+    def rewritten(self, ops: list[Op], new: dict[Var, Any] | None = None) -> Self:
+        """The program with these operations, and `new[var]` for each output that has one."""
+        outputs = [substitute(y, new) for y in self.outputs] if new else self.outputs
+        return type(self)(self.name, self.inputs, ops, outputs, self.structure, self.ignored_errors)
+
+    def results(self) -> Iterator[Var]:
+        return (y for y in self.outputs if type(y) is Var)
+
+    def uses(self) -> Counter[Var]:
+        """How often each variable is read, by an operation or as a result."""
+        uses = Counter(var for op in self.ops for var in op.inputs)
+        uses.update(self.results())
+        return uses
 
 
-def is_variable(x: object) -> bool:
-    """Whether a program treats `x` as data. Anything else is fixed when it is recorded."""
-    if is_value(x):
-        return x.dtype.kind in "biufc"  # type: ignore[attr-defined]
-    return type(x) in (float, int, complex)
+@dataclass(frozen=True)
+class Kernel:
+    """Several operations as one call. `run(*inputs)` returns a tuple of new arrays or scalars."""
+
+    run: Function
+    source: str  # for people to read, in any language
+
+    def __call__(self, *inputs: Any) -> Any:
+        return self.run(*inputs)
 
 
-def variables_of(result: tree.Tree) -> list[Any]:
-    return [leaf for leaf in tree.leaves(result) if is_variable(leaf)]
+def shape_of(x: Any) -> Shape:
+    shape: Shape = getattr(x, "shape", ())
+    return shape
 
 
-def outline(result: tree.Tree) -> tuple[Any, ...]:
-    """All that the rest of a program assumes about a result."""
-    if type(result) is np.ndarray:
-        return result.shape, result.dtype
-    leaves, structure = tree.flatten(result)
-    return structure, *[
-        (type(x), np.shape(x), getattr(x, "dtype", None)) if is_variable(x) else Identical(x)
-        for x in leaves
-    ]
+def kind_of(x: Any) -> type:
+    return x.kind if type(x) is Var else type(x)
 
 
-class Identical:
-    """Equal to another only if their values have the same type and bits."""
-
-    __slots__ = ("value",)
-
-    def __init__(self, value: Any) -> None:
-        self.value = value
-
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, Identical) and identical(self.value, other.value)
-
-    def __hash__(self) -> int:
-        return hash(slice if type(self.value) is slice else self.value)  # unhashable in 3.11
-
-
-def identical(a: Any, b: Any) -> bool:
-    if a is b or type(a) is not type(b):
-        return a is b
-    if isinstance(a, (np.ndarray, np.generic, float, complex)):
-        a, b = np.asarray(a), np.asarray(b)
-        return a.shape == b.shape and a.dtype == b.dtype and same_bits(a, b)
-    if isinstance(a, tuple):
-        return len(a) == len(b) and all(map(identical, a, b))
-    return bool(np.array_equal(a, b)) if is_value(a) else (a == b) is True
-
-
-def guard(value: Any, convert: Function, expected: Any) -> bool:
-    """An operation that stands for `bool(value)` or the like, as Python saw it when recording."""
-    return identical(convert(value), expected)
+def producers(ops: Iterable[Op]) -> dict[Var, Op]:
+    return {var: op for op in ops for var in op.outputs}

@@ -6,30 +6,21 @@ from typing import Any
 import numpy as np
 
 from minigrad import tree
-from minigrad.array.items import accumulate, assign
 from minigrad.array.traced import TracedArray
-from minigrad.compiler.program import Op, Var, guard, is_variable, outline, variables_of
+from minigrad.compiler.facts import WRITES, is_elementwise, is_predictable
+from minigrad.compiler.guards import error_of, guard, identical, is_variable, outline, variables_of
+from minigrad.compiler.opaque import Journal, Opaque
+from minigrad.compiler.program import Op, Var
 from minigrad.core.tracing import IMMUTABLE, Trace, Tracer, bind, freeze, innermost, running
-from minigrad.core.values import NUMBERS, Constants, detached
+from minigrad.core.values import NUMBERS, Constants, detached, is_array
 from minigrad.errors import JitError, name_of
-from minigrad.operands import index_entries
 from minigrad.registry.primitive import Builtin, Effect, Primitive
 from minigrad.registry.snapshot import Snapshot
 from minigrad.typing import Args, Array, Function, Kwargs
 
 MOST_OPERATIONS = 2_000_000
-
-# The shape and dtype of these results follow from those of the arguments. Others get a guard.
-_PREDICTABLE: set[Function] = {
-    *(np.sum, np.mean, np.prod, np.max, np.min, np.cumsum, np.cumprod, np.any, np.all),
-    *(np.argmax, np.argmin, np.argsort, np.sort, np.var, np.std, np.clip, np.round, np.trace),
-    *(np.reshape, np.ravel, np.transpose, np.swapaxes, np.moveaxis, np.expand_dims, np.squeeze),
-    *(np.broadcast_to, np.concatenate, np.stack, np.copy, np.astype, np.real, np.imag),
-    *(np.dot, np.outer, np.tensordot, np.einsum, np.take_along_axis, np.tril, np.triu),
-    *(np.linalg.solve, np.linalg.inv, np.linalg.det, np.linalg.slogdet, np.linalg.cholesky),
-    *(np.float64, np.complex128, np.int64, assign, accumulate),
-    *(operator.add, operator.sub, operator.mul, operator.truediv, operator.neg, operator.abs),
-}
+_CLOSURE = object()
+_INTERNED = 256  # entries; `Constants` already shares the copies of larger arrays
 
 
 def _python_operator(name: str, reflected: bool = False) -> Function:
@@ -58,18 +49,33 @@ class RecordedNumber(TracedArray):
     __pow__, __rpow__ = _python_operator("pow"), _python_operator("pow", True)
     __truediv__, __rtruediv__ = _python_operator("truediv"), _python_operator("truediv", True)
     __floordiv__, __rfloordiv__ = _python_operator("floordiv"), _python_operator("floordiv", True)
-    __neg__, __abs__ = _python_operator("neg"), _python_operator("abs")
+    __neg__, __pos__ = _python_operator("neg"), _python_operator("pos")
+    __abs__ = _python_operator("abs")
+
+
+def astype(x: Array, dtype: Any) -> Array:
+    """`np.astype`, which in NumPy 2.0 refuses scalars."""
+    return np.dtype(dtype).type(x) if type(x) in NUMBERS else x.astype(dtype)
+
+
+def evaluate(func: Function, args: Args, kwargs: Kwargs) -> Array:
+    return astype(*args) if func is np.astype and not kwargs else func(*args, **kwargs)
 
 
 class Recorder(Trace):
     """The link of a tracer is its `Var`. This is always the outermost trace."""
 
-    def __init__(self, snapshot: Snapshot) -> None:
+    def __init__(self, snapshot: Snapshot, journal: Journal) -> None:
         super().__init__(TracedArray)
         self.snapshot = snapshot
         self.ops: list[Op] = []
-        self.constants = Constants()
+        self.journal = journal
+        self.journal_var: Var | None = None  # an input of a program that has side effects
+        self.ignored_errors: set[str] = set()
         self.unrepeatable = ""  # why the program cannot stand for the function, if it cannot
+        self._errors = np.geterr()
+        self._large_constants = Constants()
+        self._small_constants: dict[object, Array] = {}
 
     def new_tracer(self, value: Array) -> Tracer:
         return self._wrapped(value, Var.like(value))
@@ -80,40 +86,74 @@ class Recorder(Trace):
     strip = freeze
 
     def convert(self, tracer: Tracer, to: Function) -> Any:
-        plain = to(tracer.value)
-        self._append(Op(guard, (tracer.link, to, detached(plain))))
-        return plain
+        plain = self._attempt(to, [tracer.value], {}, Op(to, (tracer.link,)))
+        self._append(Op(guard, (tracer.link, to, tree.map_leaves(detached, plain))))
+        return tree.map_leaves(detached, plain)
+
+    def operand(self, x: Array) -> Any:
+        """The `Var` of a recorded value, or a private copy of a constant. Equal ones share it."""
+        if self.owns(x):
+            return x.link
+        x = freeze(x)
+        if type(x) is not np.ndarray or x.size >= _INTERNED or x.dtype.hasobject:
+            return self._large_constants.keep(x)
+        key = (x.shape, x.strides, x.dtype, x.tobytes())
+        if key not in self._small_constants:
+            self._small_constants[key] = x.copy("K")
+        return self._small_constants[key]
 
     def process(self, func: Function, args: Args, kwargs: Kwargs) -> Array:
         is_users = isinstance(func, Primitive) and not isinstance(func, Builtin)
-        if is_users and not isinstance(func, Effect):
-            kinds = {rule.kind for _, rule in self.snapshot.supplied(func)}
-            if kinds <= {"decompose", "batch"}:
+        if isinstance(func, Primitive) and func not in WRITES and not isinstance(func, Effect):
+            rules = [rule for _, rule in self.snapshot.supplied(func)]
+            if is_users and all(rule.kind in ("decompose", "batch") for rule in rules):
                 return self._open_up(func, args, kwargs)
+            if not is_users and any(rule.elementwise for rule in rules):
+                if (opened := self._open_elementwise(func, args, kwargs)) is not None:
+                    return opened
 
-        values = [self._map(self._value, arg) for arg in args]
-        options = kwargs and tree.map_leaves(self._value, kwargs)
-        kwargs = {key: value for key, value in kwargs.items() if func not in _WRITES}
-        op = Op(
-            func,
-            tuple([self._map(self.operand, arg) for arg in args]),
-            kwargs and tree.map_leaves(self.operand, kwargs),
-        )
-        count = len(self.ops)
-        result = func(*values, **options)
-        if is_users or any(map(callable, values)):
-            result = tree.map_leaves(detached, result)
-            if len(self.ops) != count or innermost([result]) is not None:
-                # It closes over recorded values, which a later call of it would not have.
-                self.unrepeatable = (
-                    f"{name_of(func)} closes over a value that changes between calls"
-                )
-                return result
+        values, operands = [], []
+        for arg in args:
+            if isinstance(arg, Tracer) and arg.owner is self:
+                value, operand = arg.value, arg.link
+            elif type(arg) in IMMUTABLE:
+                value = operand = arg
+            else:
+                value = tree.map_leaves(self._value, arg)
+                operand = tree.map_leaves(self.operand, arg)
+                is_users = is_users or _has_code(value)
+            values.append(value)
+            operands.append(operand)
+        options = recorded = kwargs
+        if kwargs and func not in WRITES:
+            options, recorded = (tree.map_leaves(f, kwargs) for f in (self._value, self.operand))
+            is_users = is_users or _has_code(options) or _may_overwrite(options)
+        op = Op(func, tuple(operands), (), {} if func in WRITES else recorded)
 
-        if not self._is_predictable(op):
+        errors = self._changed_errors()
+        if is_users or errors:
+            result = self._call_opaque(op, values, options, errors)
+            if result is _CLOSURE and isinstance(func, Primitive):
+                args, kwargs = tree.map_leaves(detached, (args, kwargs))
+                return func.function(*args, **kwargs)  # its rules have had their say by now
+            return result
+        result = self._attempt(func, values, options, op)
+        if not (is_predictable(op) and all(map(is_variable, _leaves(result)))):
             op.expected = outline(result)
+        return self._finish(op, result)
+
+    def _attempt(self, func: Function, values: Args, options: Kwargs, op: Op) -> Array:
+        try:
+            return evaluate(func, values, options)
+        except Exception as error:  # the function may catch it, which is a branch
+            failed = Op(error_of, (op.func, op.args, op.kwargs))
+            failed.expected = outline(type(error))
+            self._append(failed)
+            raise
+
+    def _finish(self, op: Op, result: tree.Tree) -> tree.Tree:
         self._append(op)
-        if type(result) is np.ndarray or is_variable(result):
+        if is_variable(result):
             op.outputs = (Var.like(result),)
             return self._wrapped(result, op.outputs[0])
         op.structure = tree.flatten(result)[1]
@@ -121,18 +161,59 @@ class Recorder(Trace):
         op.outputs = tuple(y.link for y in variables_of(result))
         return result
 
-    def operand(self, x: Array) -> Any:
-        """The `Var` of a recorded value, or a private copy of a constant."""
-        return x.link if self.owns(x) else self.constants.keep(x)
+    def _call_opaque(
+        self, op: Op, values: Args, options: Kwargs, errors: dict[str, Any]
+    ) -> tree.Tree:
+        func, count = op.func, len(self.ops)
+        watched = self._watching_arguments(func)
+        if isinstance(func, Effect):
+            self.journal_var = self.journal_var or Var(Journal, (), np.dtype(object))
+            operands = (self.journal_var, Opaque(func, errors), *op.args)
+            op = Op(Journal.once, operands, (), op.kwargs)
+            result = self._attempt(self.journal.once, (watched, *values), options, op)
+        else:
+            op = Op(Opaque(func, errors), op.args, (), op.kwargs)
+            result = self._attempt(watched, values, options, op)
+        if len(self.ops) != count or innermost([result]) is not None:
+            # It closes over recorded values, which a later call of it would not have.
+            if isinstance(func, Primitive) and not isinstance(func, Effect):
+                del self.ops[count:]
+                return _CLOSURE
+            self.unrepeatable = f"{name_of(func)} closes over a value that changes between calls"
+            return result
+        op.expected = outline(result)
+        return self._finish(op, result)
+
+    def _watching_arguments(self, func: Function) -> Function:
+        """`func` on copies, as a program would call it. It is an error to rely on its writes."""
+
+        def watched(*args: Any, **kwargs: Any) -> tree.Tree:
+            copies = tree.map_leaves(detached, (args, kwargs))
+            result = tree.map_leaves(detached, func(*copies[0], **copies[1]))
+            pairs = zip(tree.leaves((args, kwargs)), tree.leaves(copies), strict=False)
+            if isinstance(func, Primitive) and any(
+                type(old) is np.ndarray and not identical(old, new) for old, new in pairs
+            ):
+                raise JitError(
+                    f"the primitive {name_of(func)} writes into an argument, which jit cannot see.",
+                    "Let it work on a copy, and return the new value.",
+                )
+            return result
+
+        return watched
+
+    def _changed_errors(self) -> dict[str, Any]:
+        """Note what an `np.errstate` in the function ignores, and return what else it has set."""
+        if (errors := np.geterr()) == self._errors:
+            return {}
+        changed = {name: mode for name, mode in errors.items() if mode != self._errors[name]}  # type: ignore[literal-required]
+        if any(mode not in ("ignore", "warn") for mode in changed.values()):
+            return changed
+        self.ignored_errors.update(name for name, mode in changed.items() if mode == "ignore")
+        return {}
 
     def _value(self, x: Array) -> Array:
         return x.value if self.owns(x) else freeze(x)
-
-    @staticmethod
-    def _map(change: Function, arg: tree.Tree) -> tree.Tree:
-        if type(arg) in IMMUTABLE:
-            return arg
-        return change(arg) if isinstance(arg, Tracer) else tree.map_leaves(change, arg)
 
     def _wrapped(self, value: Array, var: Var) -> Tracer:
         return (RecordedNumber if type(value) in NUMBERS else self.wrap)(self, value, var)
@@ -152,21 +233,26 @@ class Recorder(Trace):
                     return result
         return None
 
-    @staticmethod
-    def _is_predictable(op: Op) -> bool:
-        if op.func is operator.getitem:
-            entries = index_entries(op.args[1])
-            return not any(type(entry) is Var and entry.dtype.kind == "b" for entry in entries)
-        if op.func is np.where:
-            return len(op.args) == 3
-        if isinstance(op.func, np.ufunc) or op.func in _WRITES:
-            return True
-        return op.func in _PREDICTABLE and not any(
-            var.dtype.kind in "iu" and var.shape == () for var in op.inputs()
-        )
+    def _open_elementwise(self, func: Primitive, args: Args, kwargs: Kwargs) -> Array:
+        """Record the body of one of minigrad's primitives, if all of it can join a group."""
+        count = len(self.ops)
+        result = func.function(*args, **kwargs)
+        if self.owns(result) and all(map(is_elementwise, self.ops[count:])):
+            return freeze(result)
+        del self.ops[count:]
+        return None
 
 
-_WRITES = (assign, accumulate)  # recorded as pure: the compiler decides what is done in place
+def _leaves(result: tree.Tree) -> list[Any]:
+    return [result] if is_array(result) or type(result) in IMMUTABLE else tree.leaves(result)
+
+
+def _has_code(x: tree.Tree) -> bool:
+    return any(callable(leaf) and not isinstance(leaf, type) for leaf in _leaves(x))
+
+
+def _may_overwrite(options: Kwargs) -> bool:
+    return bool(options.get("overwrite_input")) or options.get("copy", True) is not True
 
 
 def cannot_repeat(reason: str) -> None:

@@ -1,0 +1,78 @@
+"""What a program checks as it runs: that the data still takes the path that was recorded."""
+
+from typing import Any
+
+import numpy as np
+
+from minigrad import tree
+from minigrad.core.values import is_value, same_bits
+from minigrad.typing import Args, Function, Kwargs
+
+
+def is_variable(x: Any) -> bool:
+    """Whether a program treats `x` as data. Anything else is fixed when it is recorded."""
+    if type(x) is np.ndarray:
+        return x.dtype.kind in "biufc"
+    if type(x) in (np.float64, float, complex):
+        return True
+    if type(x) is int:
+        return -(2**63) <= x < 2**63  # NumPy gives a larger one another dtype
+    return is_value(x) and x.dtype.kind in "biufc"
+
+
+def variables_of(result: tree.Tree) -> list[Any]:
+    return [leaf for leaf in tree.leaves(result) if is_variable(leaf)]
+
+
+def outline(result: tree.Tree) -> tuple[Any, ...]:
+    """All that the rest of a program assumes about a result."""
+    if is_variable(result):
+        return type(result), getattr(result, "shape", ()), getattr(result, "dtype", None)
+    if not tree.is_container(result):
+        return (Identical(result),)
+    leaves, structure = tree.flatten(result)
+    return structure, *map(outline, leaves)
+
+
+class Identical:
+    """Equal to another only if their values have the same type and bits."""
+
+    __slots__ = ("value",)
+
+    def __init__(self, value: Any) -> None:
+        self.value = value
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Identical) and identical(self.value, other.value)
+
+    def __hash__(self) -> int:
+        if isinstance(self.value, (float, np.floating)) and self.value != self.value:
+            return 0  # each NaN object has a hash of its own
+        return hash(slice if type(self.value) is slice else self.value)  # unhashable in 3.11
+
+
+def identical(a: Any, b: Any) -> bool:
+    if a is b or type(a) is not type(b):
+        return a is b
+    if isinstance(a, (np.ndarray, np.generic, float, complex)):
+        a, b = np.asarray(a), np.asarray(b)
+        if a.shape != b.shape or a.dtype != b.dtype:
+            return False
+        return all(map(identical, a.flat, b.flat)) if a.dtype.hasobject else same_bits(a, b)
+    if isinstance(a, (tuple, list)):
+        return len(a) == len(b) and all(map(identical, a, b))
+    return bool(np.array_equal(a, b)) if is_value(a) else (a == b) is True
+
+
+def guard(value: Any, convert: Function, expected: Any) -> bool:
+    """An operation that stands for `bool(value)` or the like, as Python saw it when recording."""
+    return identical(convert(value), expected)
+
+
+def error_of(func: Function, args: Args, kwargs: Kwargs) -> type | None:
+    """An operation that stands for a call whose exception the function caught."""
+    try:
+        func(*args, **kwargs)
+    except Exception as error:
+        return type(error)
+    return None

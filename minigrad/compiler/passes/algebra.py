@@ -1,0 +1,164 @@
+"""Identities that hold bit for bit: for NaN, infinities and signed zeros too.
+
+So `x * 1` is `x`, but `x + 0` stays (it turns -0.0 into 0.0), and so does `x * 0`.
+"""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from minigrad.compiler.facts import SCALARS, allocates, axes_of, is_numpy, is_real
+from minigrad.compiler.program import Op, Program, Var
+from minigrad.typing import Function
+
+_FLOATS = (np.dtype(np.float64), np.dtype(np.float32))
+_NUMBERS = frozenset({int, float, np.float64, np.float32})
+
+
+def simplify_algebra(program: Program) -> Program:
+    algebra = _Algebra(program)
+    for op in program.ops:
+        algebra.add(op.substituted(algebra.same))
+    return program.rewritten(algebra.ops, algebra.same)
+
+
+def _is_power_of_two(c: float) -> bool:
+    return 2.0**-60 <= abs(c) <= 2.0**60 and abs(math.frexp(c)[0]) == 0.5
+
+
+class _Algebra:
+    """Each rule returns a cheaper operation, a variable that holds the result, or `None`."""
+
+    def __init__(self, program: Program) -> None:
+        self.ops: list[Op] = []
+        self.same: dict[Var, Var] = {}
+        self._made_by: dict[Var, Op] = {}
+        self._uses = program.uses()
+        self._arithmetic: dict[Function, Function] = {
+            np.add: self._add,
+            np.subtract: self._subtract,
+            np.multiply: self._multiply,
+            np.divide: self._divide,
+            np.negative: self._negative,
+            np.power: self._power,
+            np.positive: lambda y, x: x,
+            np.conjugate: lambda y, x: x,
+        }
+
+    def add(self, op: Op) -> None:
+        while (simpler := self._simpler(op)) is not None:
+            (y,) = op.outputs
+            if type(simpler) is Op:
+                op = simpler
+            elif type(simpler) is not Var or simpler.kind is not y.kind or simpler.shape != y.shape:
+                break
+            elif self._can_stand_for(simpler, y):
+                self.same[y] = simpler
+                self._uses[simpler] += self._uses[y] - 1
+                return
+            else:
+                break
+        self.ops.append(op)
+        for y in op.outputs:
+            self._made_by[y] = op
+
+    def _can_stand_for(self, x: Var, y: Var) -> bool:
+        # Holding on to a view would keep its base alive, and stop writes into that in place.
+        is_view = x in self._made_by and not allocates(self._made_by[x])
+        return x.dtype == y.dtype and x.transposed == y.transposed and not is_view
+
+    def _simpler(self, op: Op) -> Any:
+        if op.expected is not None or op.structure is not None or not op.outputs:
+            return None
+        func, (y,) = op.func, op.outputs
+        if type(func) is np.ufunc:
+            rule = self._arithmetic.get(func)
+            if rule is None or op.kwargs or y.dtype not in _FLOATS:
+                return None
+            if not all(is_real(x, y.dtype) for x in op.args):
+                return None
+            return rule(y, *op.args)
+        if func in (np.copy, np.astype, np.reshape, np.broadcast_to, np.float64):
+            return op.args[0] if op.kwargs.keys() <= {"order"} else None
+        return self._mean(op) if func is np.mean else None
+
+    def _negated(self, x: Any) -> Any:
+        op = self._made_by.get(x) if type(x) is Var else None
+        if op and op.func is np.negative and not op.kwargs:
+            return op.args[0] if op.inputs and op.args[0].kind not in (int, float) else None
+        return None
+
+    def _scaled(self, x: Any) -> tuple[Var, float] | None:
+        """`(a, c)` if `x` is `a * c`, and nothing else needs `x`."""
+        op = self._made_by.get(x) if type(x) is Var and self._uses[x] <= 1 else None
+        if op and op.func is np.multiply and len(op.inputs) == 1 and not op.kwargs:
+            a, c = op.args if op.args[0] is op.inputs[0] else op.args[::-1]
+            if type(c) in _NUMBERS and a.kind is x.kind and a.dtype == x.dtype:
+                return a, float(c)
+        return None
+
+    def _add(self, y: Var, a: Any, b: Any) -> Any:
+        for first, second in ((a, b), (b, a)):
+            if (negated := self._negated(second)) is not None:
+                return Op(np.subtract, (first, negated), (y,))
+        return None
+
+    def _subtract(self, y: Var, a: Any, b: Any) -> Any:
+        if (negated := self._negated(b)) is not None:
+            return Op(np.add, (a, negated), (y,))
+        return a if type(b) in _NUMBERS and b == 0 and math.copysign(1, b) > 0 else None
+
+    def _multiply(self, y: Var, a: Any, b: Any) -> Any:
+        x, c = (b, a) if type(a) in _NUMBERS else (a, b)
+        if type(c) not in _NUMBERS or type(x) is not Var or x.kind is not y.kind:
+            return self._negate_last(y, a, b)
+        if c == 1:
+            return x
+        if c == -1:
+            return Op(np.negative, (x,), (y,))
+        if (negated := self._negated(x)) is not None:
+            return Op(np.multiply, (negated, -float(c)), (y,))
+        if scaled := self._scaled(x):
+            # Doubling rounds nothing, and overflows only if the whole product would.
+            x, first = scaled
+            if _is_power_of_two(first) and abs(first) >= 1 and 1 <= abs(c) <= 2.0**60:
+                return Op(np.multiply, (x, first * float(c)), (y,))
+        return None
+
+    def _negate_last(self, y: Var, a: Any, b: Any) -> Any:
+        """`-a * b` as `-(a * b)`, where a later sum may absorb the sign."""
+        for first, second in ((a, b), (b, a)):
+            negated = self._negated(first)
+            if negated is not None and self._uses[first] == 1 and first.shape == y.shape:
+                product = y.twin()
+                self._uses[product] = 1
+                self.add(Op(np.multiply, (negated, second), (product,)))
+                return Op(np.negative, (self.same.get(product, product),), (y,))
+        return None
+
+    def _divide(self, y: Var, a: Any, b: Any) -> Any:
+        if type(b) in _NUMBERS and type(a) is Var and a.kind is y.kind and _is_power_of_two(b):
+            return Op(np.multiply, (a, 1 / float(b)), (y,))
+        return None
+
+    def _negative(self, y: Var, x: Any) -> Any:
+        if scaled := self._scaled(x):
+            return Op(np.multiply, (scaled[0], -scaled[1]), (y,))
+        return self._negated(x)
+
+    def _power(self, y: Var, x: Any, exponent: Any) -> Any:
+        if type(exponent) not in _NUMBERS or type(x) is not Var or x.kind is not y.kind:
+            return None
+        if exponent == 2:
+            return Op(np.multiply, (x, x), (y,)) if y.kind in SCALARS else Op(np.square, (x,), (y,))
+        return x if exponent == 1 else None
+
+    def _mean(self, op: Op) -> Op | None:
+        """NumPy's own definition, without its Python code around it."""
+        (y,), x, axes = op.outputs, op.args[0], axes_of(op)
+        if axes is None or not is_numpy(op) or x.dtype not in _FLOATS or not x.size:
+            return None
+        total = y.twin()
+        self.add(Op(np.sum, op.args, (total,), op.kwargs))
+        return Op(np.divide, (total, float(x.size // y.size)), (y,))

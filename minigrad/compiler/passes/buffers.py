@@ -1,0 +1,55 @@
+"""Let a result take over the memory of an argument that nothing will read again.
+
+That spares an allocation and keeps the cache warm. For `assign` and `accumulate` it spares a copy
+of the whole array, so a loop that fills n entries is O(n). Only arrays that the program itself
+allocated qualify: never an argument, a constant, or anything that a live view looks at.
+"""
+
+import numpy as np
+
+from minigrad.compiler.facts import WRITES, allocates, is_array, is_elementwise, is_numpy
+from minigrad.compiler.program import Op, Program, Var
+
+_WORTH_REUSING = 200  # entries; NumPy has a cache for smaller blocks
+
+
+def reuse_buffers(program: Program) -> Program:
+    last_read, last_viewed = _lifetimes(program)
+    owned: set[Var] = set()
+    for turn, op in enumerate(program.ops):
+        if not any(map(is_array, op.outputs)):
+            continue
+        for var in _candidates(op):
+            if var in owned and last_read[var] == turn and last_viewed.get(var, -1) < turn:
+                op.into = var
+                break
+        if allocates(op):
+            owned.update(op.outputs)
+    return program
+
+
+def _lifetimes(program: Program) -> tuple[dict[Var, int], dict[Var, int]]:
+    """The last turn at which each variable is read: itself, and through what may be a view."""
+    last_read = dict.fromkeys(program.results(), len(program.ops))
+    last_viewed: dict[Var, int] = {}
+    for turn in reversed(range(len(program.ops))):
+        op = program.ops[turn]
+        for var in op.inputs:
+            last_read.setdefault(var, turn)
+        if op.outputs and not allocates(op):
+            end = max(max(last_read.get(y, turn), last_viewed.get(y, turn)) for y in op.outputs)
+            for var in op.inputs:
+                last_viewed[var] = max(last_viewed.get(var, end), end)
+    return last_read, last_viewed
+
+
+def _candidates(op: Op) -> list[Var]:
+    y = op.outputs[0]
+    if op.func in WRITES or (op.func is np.copy and not op.kwargs):
+        inputs = [x for x in op.args[:1] if type(x) is Var and op.inputs.count(x) == 1]
+        return [x for x in inputs if x.kind is y.kind]
+    if type(op.func) is np.ufunc and y.size >= _WORTH_REUSING and is_elementwise(op):
+        layout = (np.ndarray, y.shape, y.dtype, y.transposed)
+        if is_numpy(op):
+            return [x for x in op.inputs if (x.kind, x.shape, x.dtype, x.transposed) == layout]
+    return []

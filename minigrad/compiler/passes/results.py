@@ -1,0 +1,32 @@
+"""Copy each result that could share memory with an argument, a constant or another result."""
+
+from typing import Any
+
+import numpy as np
+
+from minigrad.compiler.facts import allocates, is_array
+from minigrad.compiler.program import Op, Program, Var
+
+
+def separate_results(program: Program) -> Program:
+    # For each variable that covers the whole of an array which the program allocated: that array.
+    memory: dict[Var, Var] = {}
+    for op in program.ops:
+        if allocates(op):
+            for var in op.outputs:
+                memory[var] = var
+        elif op.func in (np.reshape, np.transpose) and op.inputs and op.inputs[0] in memory:
+            memory[op.outputs[0]] = memory[op.inputs[0]]
+
+    ops, handed_out = list(program.ops), set()
+    outputs: list[Any] = []
+    for y in program.outputs:
+        if type(y) is Var and y in memory and memory[y] not in handed_out:
+            handed_out.add(memory[y])
+        elif is_array(y):
+            ops.append(Op(np.copy, (y,), (y.twin() if type(y) is Var else Var.like(y),)))
+            y = ops[-1].outputs[0]
+        outputs.append(y)
+    program = program.rewritten(ops)
+    program.outputs = outputs
+    return program

@@ -1,0 +1,113 @@
+"""Choose the cheapest way to write each NumPy call.
+
+On small arrays the time goes into getting to NumPy's loop, not into the loop. A method skips the
+dispatch and the Python wrapper of a function; a 0-d array skips the conversion of a number.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from minigrad.compiler.facts import axes_of, is_elementwise, is_numpy
+from minigrad.compiler.program import Op, Program, Var, kind_of, shape_of
+from minigrad.typing import Function
+
+_FLOATS = (np.dtype(np.float64), np.dtype(np.float32))
+_SMALL = 16_384  # entries
+_SHORT = 256  # entries; over a longer axis NumPy's pairwise sum is more accurate than a product
+_REDUCTIONS: dict[Function, str] = {
+    np.sum: "np.add",
+    np.prod: "np.multiply",
+    np.max: "np.maximum",
+    np.min: "np.minimum",
+}
+
+Spelling = tuple[str, tuple[Any, ...]] | None  # a text, and the arguments for it
+
+
+def choose_spellings(program: Program) -> Program:
+    constants: dict[object, Any] = {}
+    ops = []
+    for op in program.ops:
+        if not op.text and op.expected is None and len(op.outputs) == 1 and is_numpy(op):
+            if is_elementwise(op) and op.func is not np.astype:
+                op.args = _with_array_constants(op, constants)
+            elif op.into is None and (spelled := _spelling(op, constants)):
+                op = Op(op.func, spelled[1], op.outputs, text=spelled[0])
+        ops.append(op)
+    return program.rewritten(ops)
+
+
+def _with_array_constants(op: Op, constants: dict[object, Any]) -> tuple[Any, ...]:
+    y = op.outputs[0]
+    if y.kind is not np.ndarray or y.dtype not in _FLOATS or op.func in (np.power, np.ldexp):
+        return op.args
+    args = list(op.args)
+    for i, x in enumerate(args):
+        if type(x) in (int, float, y.dtype.type) and not (op.func is np.where and i == 0):
+            if type(x) is not y.dtype.type and not _has_dtype(op.args, y.dtype):
+                continue
+            key = (y.dtype, float(x).hex())
+            if key not in constants:
+                with np.errstate(all="ignore"):
+                    constants[key] = np.array(x, y.dtype)
+            args[i] = constants[key]
+    # Only NumPy's own functions are known to compute in the dtype of their result.
+    return tuple(args) if getattr(np, op.func.__name__, None) is op.func else op.args
+
+
+def _has_dtype(args: tuple[Any, ...], dtype: np.dtype[Any]) -> bool:
+    return any(kind_of(x) is np.ndarray and x.dtype == dtype for x in args)
+
+
+def _spelling(op: Op, constants: dict[object, Any]) -> Spelling:
+    func, y = op.func, op.outputs[0]
+    x = op.args[0] if op.args else None
+    if func is np.stack:
+        return _stack(op)
+    if func is np.broadcast_to and y.size <= _SMALL and kind_of(x) in (np.ndarray, y.dtype.type):
+        return "spread({}, {})", (x, y.shape)
+    if kind_of(x) is not np.ndarray:
+        return None
+    if func is np.matmul and not op.kwargs:
+        return _product(y, *op.args)
+    if func in _REDUCTIONS and (axes := axes_of(op)) is not None:
+        return _reduction(op, axes, constants)
+    if func is np.reshape and not op.kwargs:
+        return "{}.reshape({})", (x, y.shape)
+    if func is np.transpose and len(op.args) == 1:
+        axes = op.kwargs.get("axes")
+        return ("{}.T", (x,)) if axes is None else ("{}.transpose({})", (x, axes))
+    if func is np.copy and op.kwargs in ({}, {"order": "C"}):
+        return "{}.copy()" if op.kwargs or y.ndim < 2 else '{}.copy("K")', (x,)
+    return None
+
+
+def _product(y: Var, a: Any, b: Any) -> Spelling:
+    """`dot` starts sooner than `@`, but clears its result first, and skips a factor that is 0."""
+    shapes = (shape_of(a), shape_of(b))
+    if y.dtype in _FLOATS and a.dtype == b.dtype and y.size <= _SMALL:
+        if all(len(shape) <= 2 and min(shape) > 1 for shape in shapes):
+            return "{}.dot({})", (a, b)
+    return None
+
+
+def _reduction(op: Op, axes: tuple[int, ...], constants: dict[object, Any]) -> Spelling:
+    (x,), (y,) = op.args, op.outputs
+    keepdims = y.ndim == x.ndim
+    if op.func is np.sum and x.dtype in _FLOATS and x.ndim <= 2 and len(axes) == 1:
+        length = x.shape[axes[0]]
+        if min(x.shape) > 1 and length <= _SHORT:  # BLAS is quicker over a short axis
+            ones = constants.setdefault((x.dtype, length), np.ones(length, x.dtype))
+            text = "{}.dot({})" + ".reshape({})" * keepdims
+            if not (keepdims and x.ndim == 1):
+                return text, ((ones, x) if axes == (0,) else (x, ones)) + (y.shape,) * keepdims
+    axis = None if len(axes) == x.ndim else axes[0] if len(axes) == 1 else axes
+    return f"{_REDUCTIONS[op.func]}.reduce({{}}, {{}}{', keepdims=True' * keepdims})", (x, axis)
+
+
+def _stack(op: Op) -> Spelling:
+    (parts, *rest), y = op.args, op.outputs[0]
+    if rest or op.kwargs not in ({}, {"axis": 0}) or not isinstance(parts, (list, tuple)):
+        return None
+    return "np.array({}, {})", (tuple(parts), y.dtype)

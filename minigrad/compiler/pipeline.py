@@ -1,0 +1,42 @@
+"""The passes, in the order in which they run."""
+
+import functools
+
+from minigrad.compiler.emit import Compiled, emit
+from minigrad.compiler.kernels import kernel_for
+from minigrad.compiler.passes.algebra import simplify_algebra
+from minigrad.compiler.passes.broadcasts import drop_broadcasts
+from minigrad.compiler.passes.buffers import reuse_buffers
+from minigrad.compiler.passes.constants import fold_constants
+from minigrad.compiler.passes.dead_code import drop_dead_code
+from minigrad.compiler.passes.fusion import fuse_groups
+from minigrad.compiler.passes.nesting import nest_arithmetic
+from minigrad.compiler.passes.results import separate_results
+from minigrad.compiler.passes.scalars import use_python_floats
+from minigrad.compiler.passes.spellings import choose_spellings
+from minigrad.compiler.passes.subexpressions import merge_subexpressions
+from minigrad.compiler.program import Program
+from minigrad.registry.snapshot import Snapshot
+
+
+def compile_program(program: Program, snapshot: Snapshot) -> Compiled:
+    backend = functools.partial(kernel_for, snapshot=snapshot)
+    for run_pass in (
+        # Do less.
+        drop_dead_code,
+        fold_constants,
+        drop_broadcasts,
+        simplify_algebra,
+        merge_subexpressions,
+        drop_dead_code,
+        # Do it in fewer trips through memory.
+        functools.partial(fuse_groups, backend=backend),
+        # Do it with less overhead.
+        use_python_floats,
+        nest_arithmetic,
+        separate_results,
+        reuse_buffers,
+        choose_spellings,
+    ):
+        program = run_pass(program)
+    return emit(program)

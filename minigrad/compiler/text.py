@@ -1,0 +1,122 @@
+"""Values as text in generated source.
+
+Only names that are made up here, numbers and NumPy's own names go into the text. Every other
+constant, a user's strings and functions included, is passed to it as a global.
+"""
+
+import functools
+import math
+import re
+from typing import Any
+
+import numpy as np
+
+from minigrad import tree
+from minigrad.compiler.guards import identical, outline, variables_of
+from minigrad.compiler.opaque import Opaque
+from minigrad.compiler.program import Kernel, Op, Var
+from minigrad.core.values import Shape
+from minigrad.errors import name_of
+from minigrad.typing import Function
+
+
+def spread(x: Any, shape: Shape) -> Any:
+    """`np.broadcast_to` for a small result, which is quicker to fill than to describe."""
+    y = np.empty(shape, x.dtype)
+    y[...] = x
+    return y
+
+
+def identifier(text: str) -> str:
+    return "_".join(re.findall(r"[A-Za-z0-9]+", text))[:40]
+
+
+@functools.lru_cache(maxsize=1024)
+def _numpy_name(name: str) -> tuple[str, object]:
+    package, *path = name.split(".")
+    found: object = np if package == "numpy" and all(map(str.isidentifier, path)) else None
+    for step in path:
+        found = getattr(found, step, None)
+    return ".".join(["np", *path]), found
+
+
+class Namespace:
+    """The names of one piece of source: its variables, and the constants that it is given."""
+
+    def __init__(self) -> None:
+        self.globals: dict[str, Any] = {"np": np, "math": math}
+        self.globals |= {f.__name__: f for f in (identical, outline, variables_of, spread)}
+        self.variables: dict[Var, str] = {}
+        self.notes: list[str] = []  # what the constants are, for the reader
+        self.kernels: dict[str, dict[str, None]] = {}  # the names that each source goes by
+        self._constants: dict[int, str] = {}
+        self._functions: dict[Function, str] = {}
+
+    def constant(self, value: Any, prefix: str = "c") -> str:
+        if (name := self._constants.get(id(value))) is None:
+            name = self._constants[id(value)] = f"{prefix}{len(self._constants)}"
+            self.globals[name] = value
+            if isinstance(value, (np.ndarray, np.generic, float, complex)):
+                self.notes.append(f"{name}: {_describe(np.asarray(value))}")
+        return name
+
+    def expression(self, x: Any) -> str:
+        kind = type(x)
+        if kind is Var:
+            return self.variables[x]
+        if kind is Op:
+            return str(x.text.format(*map(self.expression, x.args)))
+        if x is None or kind is bool or (kind in (int, float) and abs(x) < 1e308):
+            return repr(x)
+        if x is Ellipsis:
+            return "..."
+        if kind is tuple:
+            return f"({', '.join(map(self.expression, x))}{',' * (len(x) == 1)})"
+        if kind is list:
+            return f"[{', '.join(map(self.expression, x))}]"
+        if kind is dict:
+            entries = [f"{self.constant(key)}: {self.expression(x[key])}" for key in x]
+            return f"{{{', '.join(entries)}}}"
+        if kind is np.ndarray:
+            return self.constant(x)
+        if tree.is_container(x):
+            return self.tree(*tree.flatten(x))
+        if isinstance(x, np.dtype) and x.kind in "biufc" and x == np.dtype(x.type):
+            return self.function(x.type)
+        return self.constant(x)
+
+    def tree(self, leaves: list[Any], structure: tree.Structure) -> str:
+        build = self.constant(tree.unflatten, "unflatten")
+        return f"{build}({self.constant(structure)}, {self.expression(leaves)})"
+
+    def index(self, index: Any) -> str:
+        if type(index) is tuple and index:
+            return ", ".join(map(self.index, index)) + "," * (len(index) == 1)
+        if type(index) is not slice:
+            return self.expression(index)
+        bounds = (index.start, index.stop, index.step)
+        parts = ["" if bound is None else self.expression(bound) for bound in bounds]
+        return ":".join(parts if parts[2] else parts[:2])
+
+    def function(self, func: Function) -> str:
+        if (text := self._functions.get(func)) is None:
+            name = name_of(func.func if isinstance(func, Opaque) else func)
+            text, found = _numpy_name(name)
+            if found != func:
+                text = self.constant(func, f"f_{identifier(name)}_")
+            self._functions[func] = text
+        return text
+
+    def kernel(self, kernel: Kernel) -> str:
+        name = self.constant(kernel.run, "kernel")
+        self.kernels.setdefault(kernel.source, {})[name] = None
+        return name
+
+    def define(self, source: str, name: str) -> None:
+        exec(compile(source, f"<jit of {name}>", "exec"), self.globals)
+
+
+def _describe(x: np.ndarray[Any, Any]) -> str:
+    if x.dtype.kind not in "biufc":
+        return "an array"
+    return f"{x.dtype.name}[{', '.join(map(str, x.shape))}]" if x.shape else f"{x.dtype.name}({x})"
