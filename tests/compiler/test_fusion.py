@@ -21,16 +21,19 @@ class Foreign(NDArrayOperatorsMixin):
     ndim = property(lambda self: self.data.ndim)
 
     def __array_ufunc__(self, ufunc, method, *args, **kwargs):
-        assert method == "__call__"
-        if not all(isinstance(x, Foreign) or np.isscalar(x) for x in args if not _is_host(x)):
+        if not all(isinstance(x, (Foreign, np.ndarray)) or np.isscalar(x) for x in args):
             return NotImplemented
+        assert method == "__call__"
         return self.__array_function__(ufunc, (), args, kwargs)
 
     def __array_function__(self, func, types, args, kwargs):
+        if not all(kind in (Foreign, np.ndarray) for kind in types):
+            return NotImplemented
         assert "out" not in kwargs
         assert not any(map(_is_host, tree.leaves(args)))
         plain = tree.map_leaves(lambda x: x.data if isinstance(x, Foreign) else x, args)
-        return Foreign(func(*plain, **kwargs))
+        result = func(*plain, **kwargs)
+        return Foreign(result) if isinstance(result, (np.ndarray, np.generic)) else result
 
     def copy(self, order="C"):
         return Foreign(self.data.copy(order))
@@ -50,7 +53,7 @@ def interpret(group):
     """A backend that takes the description at its word."""
 
     def run(*inputs):
-        values = [np.asarray(getattr(x, "data", x) if type(x) is Foreign else x) for x in inputs]
+        values = [np.asarray(x.data if type(x) is Foreign else x) for x in inputs]
         assert [(x.shape, x.dtype) for x in values] == [(i.shape, i.dtype) for i in group.inputs]
         for step in group.steps:
             operands = [
