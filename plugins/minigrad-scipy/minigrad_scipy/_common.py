@@ -4,10 +4,10 @@ from collections.abc import Callable
 from typing import Any, NoReturn
 
 import numpy as np
-from scipy import special
 
 import minigrad as mg
 from minigrad.typing import Array
+from minigrad_scipy import _special as special
 from minigrad_scipy._plugin import Function, rules
 
 
@@ -80,7 +80,7 @@ def checked(x: Array, valid: Array, *, message: str, error: type[Exception] = Va
     """`x`, or SciPy's ValueError. As a primitive it runs on every call of `jit`, with no guard."""
     if not np.all(valid):
         raise error(message)
-    return np.where(valid, x, x)[()]
+    return np.array(np.broadcast_arrays(x, valid)[0])[()]
 
 
 rules.scalar_rule(checked, lambda y, x, valid, **options: 1.0, None)

@@ -16,8 +16,10 @@ rules = mg.RuleSet("scipy", pure=True)
 
 
 def _is_special_ufunc(func: Function) -> bool:
-    special = sys.modules.get("scipy.special")
-    return isinstance(func, np.ufunc) and getattr(special, func.__name__, None) is func
+    if not isinstance(func, np.ufunc):
+        return False
+    found = getattr(sys.modules.get("scipy.special"), func.__name__, None)
+    return getattr(found, "__wrapped__", found) is func
 
 
 def _lookup(

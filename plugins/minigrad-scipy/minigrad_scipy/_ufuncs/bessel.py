@@ -3,17 +3,18 @@
 import math
 
 import numpy as np
-from scipy import special
 
 import minigrad as mg
 from minigrad.typing import Array
+from minigrad_scipy import _special as special
 from minigrad_scipy._common import missing, require_real
 from minigrad_scipy._plugin import Function, rules
 
 
 def far_derivative(v: Array, x: Array, n: int, first_kind: bool) -> Array:
     """The n-th derivative of the asymptotic series of ive or kve in 1/x, term by term."""
-    total, term = 0.0, 1 / math.sqrt(2 * math.pi) if first_kind else math.sqrt(math.pi / 2)
+    total: Array = 0.0
+    term = 1 / math.sqrt(2 * math.pi) if first_kind else math.sqrt(math.pi / 2)
     for k in range(16):
         total = total + term * special.poch(k + 0.5, n)
         term = term * (4 * v * v - (2 * k + 1) ** 2) / (8 * (k + 1) * (-x if first_kind else x))

@@ -3,10 +3,10 @@
 import math
 
 import numpy as np
-from scipy import special
 
 import minigrad as mg
 from minigrad.typing import Array
+from minigrad_scipy import _special as special
 from minigrad_scipy._plugin import rules
 
 ERF_SLOPE = 2 / math.sqrt(math.pi)

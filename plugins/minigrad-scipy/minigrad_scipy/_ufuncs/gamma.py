@@ -3,10 +3,10 @@
 import math
 
 import numpy as np
-from scipy import special
 
 import minigrad as mg
 from minigrad.typing import Array
+from minigrad_scipy import _special as special
 from minigrad_scipy._common import missing, require_real
 from minigrad_scipy._plugin import rules
 
@@ -16,7 +16,7 @@ NODES, WEIGHTS = np.polynomial.legendre.leggauss(5)
 @mg.primitive
 def polygamma(n: Array, x: Array) -> Array:
     require_real("the derivative of digamma", x)
-    return special.polygamma(n, x)[()]
+    return np.asarray(special.polygamma(n, x))[()]
 
 
 @mg.primitive

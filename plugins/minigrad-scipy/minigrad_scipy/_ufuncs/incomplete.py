@@ -3,12 +3,16 @@
 Each has a density for its slope, and an inverse has the reciprocal of that.
 """
 
+import math
+from collections.abc import Sequence
+
 import numpy as np
-from scipy import special
 
 from minigrad.typing import Array
+from minigrad_scipy import _special as special
 from minigrad_scipy._common import log, missing
 from minigrad_scipy._plugin import Function, rules
+from minigrad_scipy._ufuncs.quadrature import by_shapes
 
 
 def power_times_exp(x: Array, p: Array, rest: Array) -> Array:
@@ -25,7 +29,9 @@ def gamma_density(a: Array, x: Array) -> Array:
 
 def beta_density(a: Array, b: Array, x: Array) -> Array:
     low = x < 0.5
-    near, p, q = np.where(low, x, 1 - x), np.where(low, a, b), np.where(low, b, a)
+    near: Array = np.where(low, x, 1 - x)
+    p: Array = np.where(low, a, b)
+    q: Array = np.where(low, b, a)
     return power_times_exp(near, p - 1.0, (q - 1.0) * np.log1p(-near) - special.betaln(a, b))
 
 
@@ -42,31 +48,83 @@ def f_density(m: Array, n: Array, x: Array) -> Array:
     return power_times_exp(x, m / 2 - 1, rest)
 
 
-def distribution_rules(
-    func: np.ufunc, inverse: np.ufunc | None, density: Function, sign: float = 1.0
-) -> None:
-    """For `func(*shapes, x)`, whose slope in x is `sign * density(*shapes, x)`."""
-
-    def shapes(f: np.ufunc) -> list[Function]:
-        return [missing(f"scipy.special.{f.__name__}", "a shape parameter")] * (f.nin - 1)
-
-    rules.scalar_rule(func, *shapes(func), lambda y, *args: sign * density(*args))
-    if inverse is not None:
-        rules.scalar_rule(inverse, *shapes(inverse), lambda y, *args: sign / density(*args[:-1], y))
-
-
 def poisson_density(k: Array, mean: Array) -> Array:
     return gamma_density(np.floor(k) + 1.0, mean)
 
 
-distribution_rules(special.gammainc, special.gammaincinv, gamma_density)
-distribution_rules(special.gammaincc, special.gammainccinv, gamma_density, -1.0)
-distribution_rules(special.betainc, special.betaincinv, beta_density)
-distribution_rules(special.betaincc, special.betainccinv, beta_density, -1.0)
-distribution_rules(special.chdtr, None, chi2_density)
-distribution_rules(special.chdtrc, special.chdtri, chi2_density, -1.0)
+def t_density(df: Array, t: Array) -> Array:
+    return np.exp(t_log_density(t, df))
+
+
+def t_on_line(df: Array, s: Array) -> Array:
+    """The density of s = arcsinh(t), in logarithms since its tails are too long for sinh."""
+    s = np.abs(s)
+    log_sinh, log_cosh = (s - math.log(2) + log(1 + c * np.exp(-2 * s)) for c in (-1, 1))
+    spread = -special.log_expit(log(df) - 2 * np.maximum(log_sinh, -300))  # log(1 + t² / df)
+    return np.exp(t_log_density(0.0, df) - (df + 1) / 2 * spread + log_cosh)
+
+
+# With a small shape, the density of s is a long plateau that ends in a cliff. Quadrature would
+# miss the cliff, so from the plateau these two lead the other way.
+def locate_gamma(a: Array, x: Array) -> tuple[Array, Array, Array]:
+    return np.log(x), np.where(x < 1, -np.abs(x - a), x - a), x
+
+
+def locate_beta(a: Array, b: Array, x: Array) -> tuple[Array, Array, Array]:
+    fall, bend = (a + b) * x - a, (a + b) * x * (1 - x)
+    return special.logit(x), np.where(bend < 1, np.copysign(fall, x - 0.5), fall), bend
+
+
+gamma_by_shape = by_shapes(
+    1,
+    gamma_density,
+    lambda a, s: np.exp(a * s - np.exp(np.minimum(s, 700)) - special.gammaln(a)),
+    locate_gamma,
+)
+chi2_by_shape = [lambda df, x: gamma_by_shape[0](df / 2, x / 2) / 2]
+beta_by_shapes = by_shapes(
+    2,
+    beta_density,
+    lambda a, b, s: np.exp(
+        a * special.log_expit(s) + b * special.log_expit(-s) - special.betaln(a, b)
+    ),
+    locate_beta,
+)
+t_by_shape = by_shapes(
+    1,
+    t_density,
+    t_on_line,
+    lambda df, t: (np.arcsinh(t), (df + 1) * np.hypot(1, t) / (df / t + t), 1 + 1 / df),
+)
+
+
+def distribution_rules(
+    func: np.ufunc,
+    inverse: np.ufunc | None,
+    density: Function,
+    by_shape: Sequence[Function] = (),
+    sign: float = 1.0,
+) -> None:
+    """For `func(*shapes, x)`, the integral of `density`; or its complement, with `sign` -1."""
+    unknown = missing(f"scipy.special.{func.__name__} or its inverse", "a shape parameter")
+    slopes = by_shape or [unknown] * (func.nin - 1)
+    rules.scalar_rule(func, *[lambda y, *args, f=f: sign * f(*args) for f in (*slopes, density)])
+    if inverse is not None:
+        rules.scalar_rule(
+            inverse,
+            *[lambda x, *args, f=f: -f(*args[:-1], x) / density(*args[:-1], x) for f in slopes],
+            lambda x, *args: sign / density(*args[:-1], x),
+        )
+
+
+distribution_rules(special.gammainc, special.gammaincinv, gamma_density, gamma_by_shape)
+distribution_rules(special.gammaincc, special.gammainccinv, gamma_density, gamma_by_shape, sign=-1)
+distribution_rules(special.betainc, special.betaincinv, beta_density, beta_by_shapes)
+distribution_rules(special.betaincc, special.betainccinv, beta_density, beta_by_shapes, sign=-1)
+distribution_rules(special.chdtr, None, chi2_density, chi2_by_shape)
+distribution_rules(special.chdtrc, special.chdtri, chi2_density, chi2_by_shape, sign=-1)
+distribution_rules(special.stdtr, special.stdtrit, t_density, t_by_shape)
 distribution_rules(special.fdtr, special.fdtri, f_density)
-distribution_rules(special.fdtrc, None, f_density, -1.0)
-distribution_rules(special.stdtr, special.stdtrit, lambda df, t: np.exp(t_log_density(t, df)))
-distribution_rules(special.pdtr, None, poisson_density, -1.0)
+distribution_rules(special.fdtrc, None, f_density, sign=-1)
+distribution_rules(special.pdtr, None, poisson_density, sign=-1)
 distribution_rules(special.pdtrc, None, poisson_density)

@@ -106,7 +106,7 @@ def qr(
     a = operand(a, check_finite)
     if mode != "r":
         return tuple(np.linalg.qr(a, "complete" if mode == "full" else "reduced"))
-    r = np.linalg.qr(a, "r")
+    r: Array = np.linalg.qr(a, "r")
     return (np.concatenate([r, np.zeros_like(a[..., r.shape[-2] :, :])], axis=-2),)
 
 

@@ -2,8 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-import scipy.special
-
+from minigrad_scipy import _special
 from minigrad_scipy._forwarding import forward_other_names
 
 if TYPE_CHECKING:  # the signatures are SciPy's
@@ -12,4 +11,4 @@ else:
     from minigrad_scipy.special._elementwise import *  # noqa: F403
     from minigrad_scipy.special._softmax import *  # noqa: F403
 
-forward_other_names(globals(), scipy.special)
+forward_other_names(globals(), _special)

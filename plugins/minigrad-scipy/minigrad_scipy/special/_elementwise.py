@@ -4,10 +4,10 @@ import math
 from typing import Any
 
 import numpy as np
-from scipy import special
 
 import minigrad as mg
 from minigrad.typing import Array
+from minigrad_scipy import _special as special
 from minigrad_scipy._common import (
     as_array,
     as_inexact,

@@ -3,10 +3,10 @@
 from typing import TypeAlias
 
 import numpy as np
-from scipy import special
 
 import minigrad as mg
 from minigrad.typing import Array
+from minigrad_scipy import _special as special
 from minigrad_scipy._common import as_array, as_inexact, log, mirrors
 from minigrad_scipy._plugin import rules
 

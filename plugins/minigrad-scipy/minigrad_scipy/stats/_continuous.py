@@ -4,9 +4,9 @@ import math
 from typing import Any
 
 import numpy as np
-from scipy import special as sp
 
 from minigrad.typing import Array
+from minigrad_scipy import _special as sp
 from minigrad_scipy._common import log
 from minigrad_scipy._plugin import Function
 from minigrad_scipy._ufuncs.incomplete import t_log_density

@@ -4,10 +4,10 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy import special as sp
 
 import minigrad as mg
 from minigrad.typing import Array
+from minigrad_scipy import _special as sp
 from minigrad_scipy._common import as_inexact, log, missing
 from minigrad_scipy._plugin import Function, rules
 from minigrad_scipy.stats._distribution import (

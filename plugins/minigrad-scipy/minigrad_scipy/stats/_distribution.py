@@ -7,11 +7,14 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
-from scipy import special, stats
+from scipy import stats
 
 from minigrad.typing import Array
+from minigrad_scipy import _special as special
 from minigrad_scipy._common import as_inexact, log, mirror
 from minigrad_scipy._plugin import Function
+
+SUMMARIES = ("mean", "var", "std", "median", "entropy")  # the methods that take no point
 
 
 class Frozen:
@@ -32,12 +35,13 @@ class Frozen:
             raise AttributeError(name)
         if name not in self._methods:
             return getattr(self._original, name)
-        method = self._methods[name]
+        return functools.partial(self._call, name)
 
-        def frozen_method(*point: Array, **named: Array) -> Array:
-            return method(*point, *named.values(), *self.args, **self.kwds)
-
-        return frozen_method
+    def _call(self, name: str, /, *point: Array, **named: Array) -> Array:
+        point += tuple(named.pop(key) for key in ("x", "q", "k", "confidence") if key in named)
+        if named or len(point) != (name not in SUMMARIES):
+            raise TypeError(f"wrong arguments for {name} of a frozen {self._name}")
+        return self._methods[name](*point, *self.args, **self.kwds)
 
     def __setattr__(self, name: str, value: Any) -> None:
         setattr(self._original, name, value)

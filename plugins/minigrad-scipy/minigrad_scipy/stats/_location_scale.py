@@ -12,7 +12,7 @@ import numpy as np
 
 import minigrad as mg
 from minigrad.typing import Array
-from minigrad_scipy._common import as_inexact, log
+from minigrad_scipy._common import as_inexact, checked, log
 from minigrad_scipy._plugin import Function
 from minigrad_scipy.stats._distribution import (
     distribution,
@@ -112,6 +112,7 @@ class LocationScale:
             "isf": self.quantile(s.isf or (lambda *args: -s.ppf(*args)), (s.high, s.low)),
         }
         found["median"] = functools.partial(found["ppf"], 0.5)
+        found["interval"] = functools.partial(interval, found["ppf"])
         if moments := s.moments:
             found["mean"] = self.summary(lambda a, loc, scale: loc + scale * moments(*a)[0])
             found["var"] = self.summary(lambda a, loc, scale: scale**2 * moments(*a)[1])
@@ -119,6 +120,13 @@ class LocationScale:
         if entropy := s.entropy:
             found["entropy"] = self.summary(lambda a, loc, scale: entropy(*a) + log(scale))
         return found
+
+
+def interval(ppf: Function, confidence: Array, *args: Array, **kwds: Array) -> tuple[Array, Array]:
+    level = as_inexact(confidence, np.float64)
+    valid = ~((level < 0) | (level > 1))
+    level = checked(level, valid, message="confidence must be between 0 and 1 inclusive")
+    return ppf((1 - level) / 2, *args, **kwds), ppf((1 + level) / 2, *args, **kwds)
 
 
 def reflected(formula: Function) -> Function:

@@ -6,9 +6,10 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
-from scipy import special, stats
+from scipy import stats
 
 from minigrad.typing import Array
+from minigrad_scipy import _special as special
 from minigrad_scipy._common import as_inexact, checked, mirror, unsupported
 from minigrad_scipy._plugin import Function
 from minigrad_scipy.linalg._triangular import cholesky, substitute

@@ -1,0 +1,66 @@
+"""Derivatives of a distribution function by its shape parameters, which have no closed form.
+
+Differentiate under the integral sign. The density's derivative integrates to 0 over the whole
+line, so either tail gives the answer, and the one that leads away from the mode does not cancel.
+"""
+
+import functools
+import math
+
+import numpy as np
+
+import minigrad as mg
+from minigrad.typing import Array
+from minigrad_scipy._common import as_inexact
+from minigrad_scipy._plugin import Function, rules
+
+# The exp-sinh rule for an integral over (0, ∞), with nodes from 1e-18 to 1e16.
+STEP = 1 / 32
+GRID = np.arange(-127, 124) * STEP
+NODES = np.exp(math.pi / 2 * np.sinh(GRID))
+WEIGHTS = STEP * math.pi / 2 * np.cosh(GRID) * NODES
+CHUNK = 1024  # entries at a time, since each takes a row of nodes
+
+
+def partial_derivative(f: Function, i: int) -> Function:
+    """The derivative of an elementwise function by argument `i`."""
+
+    def derivative(*args: Array) -> Array:
+        p = as_inexact(args[i])
+        return mg.jvp(lambda p: f(*args[:i], p, *args[i + 1 :]), (p,), (np.ones_like(p),))[1]
+
+    return derivative
+
+
+def by_shapes(count: int, density: Function, on_line: Function, locate: Function) -> list[Function]:
+    """The derivative of the integral of `density(*shapes, x)` by each of `count` shapes.
+
+    `on_line(*shapes, s)` is the density of a change of variable that covers the real line.
+    `locate(*shapes, x)` gives s, and there about how fast that falls and how sharply it bends,
+    in logarithms. The sign of the fall says on which side of the mode s is.
+    """
+
+    @np.errstate(all="ignore")
+    def integrate(points: Array, integrand: Function) -> Array:
+        *shapes, x = points[:, :, None]
+        s, fall, bend = locate(*shapes, x)
+        reach = np.where(fall > 0, 1, -1) / (1 + np.abs(fall) + np.sqrt(bend))
+        tail = -reach[:, 0] * (integrand(*shapes, s + reach * NODES) @ WEIGHTS)
+        valid = np.all(points[:-1] > 0, axis=0)
+        return np.where(valid, np.where(np.isinf(s[:, 0]), 0.0, tail), np.nan)
+
+    @mg.primitive
+    def shape_derivative(*args: Array, by: tuple[int, ...]) -> Array:
+        spread = np.array(np.broadcast_arrays(*args), np.float64)
+        points = spread.reshape(count + 1, -1)
+        integrand = functools.reduce(partial_derivative, by, on_line)
+        chunks = np.array_split(points, 1 + points.shape[1] // CHUNK, axis=1)
+        values = np.concatenate([integrate(chunk, integrand) for chunk in chunks])
+        return values.reshape(spread.shape[1:])[()]
+
+    rules.scalar_rule(
+        shape_derivative,
+        *[lambda y, *args, by, i=i: shape_derivative(*args, by=(*by, i)) for i in range(count)],
+        lambda y, *args, by: functools.reduce(partial_derivative, by, density)(*args),
+    )
+    return [functools.partial(shape_derivative, by=(i,)) for i in range(count)]

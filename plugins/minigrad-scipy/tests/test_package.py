@@ -1,0 +1,125 @@
+"""The package as a stand-in for SciPy, and as a plugin on minigrad's public API."""
+
+import ast
+import importlib
+import inspect
+import os
+import pickle
+import subprocess
+import sys
+from pathlib import Path
+
+import minigrad_scipy
+import numpy as np
+import pytest
+import scipy
+from minigrad_scipy import linalg, special, stats
+
+import minigrad as mg
+import minigrad.typing
+
+
+def run(code, **environment):
+    command = [sys.executable, "-W", "error", "-c", code]
+    subprocess.run(command, check=True, env=os.environ | environment)
+
+
+@pytest.mark.slow
+def test_scipy_is_imported_only_when_used_and_may_come_late():
+    run(
+        "import sys, numpy as np, minigrad as mg\n"
+        "mg.grad(lambda x: np.sum(np.expm1(x)))(1.0)\n"
+        "assert 'minigrad_scipy' in sys.modules and 'scipy' not in sys.modules\n"
+        "import scipy.special\n"
+        "assert mg.grad(scipy.special.expit)(0.0) == 0.25\n"
+        "assert 'scipy.stats' not in sys.modules\n"
+        "from minigrad_scipy.special import logsumexp\n"
+        "assert mg.grad(logsumexp)(3.0) == 1.0\n"
+    )
+
+
+@pytest.mark.slow
+def test_the_namespaces_work_in_scipys_array_api_mode():
+    run(
+        "import minigrad as mg\n"
+        "from minigrad_scipy import special, stats\n"
+        "assert mg.grad(special.expit)(0.0) == mg.grad(stats.logistic.cdf)(0.0) == 0.25\n",
+        SCIPY_ARRAY_API="1",
+    )
+
+
+def test_only_public_names_of_minigrad_are_used():
+    public = {"minigrad": mg.__all__, "minigrad.typing": minigrad.typing.__all__}
+    for path in Path(minigrad_scipy.__file__).parent.rglob("*.py"):
+        for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
+            match node:
+                case ast.ImportFrom(module=str(module)) if module.split(".")[0] == "minigrad":
+                    assert {alias.name for alias in node.names} <= {*public.get(module, ())}, path
+                case ast.Import():
+                    for alias in node.names:
+                        if alias.name.split(".")[0] == "minigrad":
+                            assert (alias.name, alias.asname) == ("minigrad", "mg"), path
+                case ast.Attribute(value=ast.Name(id="mg")):
+                    assert node.attr in mg.__all__, path
+
+
+@pytest.mark.parametrize("name", ["optimize", "integrate", "sparse.linalg", "linalg.lapack"])
+def test_other_submodules_are_scipys(name):
+    module = importlib.import_module(f"minigrad_scipy.{name}")
+    assert module is importlib.import_module(f"scipy.{name}")
+    assert module.__spec__.name == f"scipy.{name}"
+
+
+def test_unknown_names_raise_as_usual():
+    assert minigrad_scipy.optimize is scipy.optimize
+    assert not hasattr(minigrad_scipy, "nothing") and not hasattr(special, "nothing")
+    with pytest.raises(ModuleNotFoundError):
+        importlib.import_module("minigrad_scipy.nothing")
+
+
+@pytest.mark.parametrize("name", minigrad_scipy.__all__)
+def test_a_namespace_has_every_name_with_scipys_signature(name):
+    ours, theirs = getattr(minigrad_scipy, name), getattr(scipy, name)
+    assert set(ours.__all__) == set(theirs.__all__) <= set(dir(ours))
+    for key in theirs.__all__:
+        mine, original = getattr(ours, key), getattr(theirs, key)
+        if mine is not original and inspect.isfunction(original):
+            assert inspect.signature(mine) == inspect.signature(original)
+            assert mine.__doc__ == original.__doc__
+
+
+def test_distributions_keep_the_rest_of_scipy():
+    data = stats.gamma(2.0).rvs(50, random_state=0)
+    np.testing.assert_array_equal(data, scipy.stats.gamma(2.0).rvs(50, random_state=0))
+    assert isinstance(stats.norm, scipy.stats.rv_continuous)
+    assert stats.gamma.fit(data, floc=0) == scipy.stats.gamma.fit(data, floc=0)
+    assert stats.kstest(data, stats.gamma(2.0).cdf) == stats.kstest(data, "gamma", (2.0,))
+    assert stats.poisson(3).ppf(0.5) == 3
+    assert stats.norm(1, 2).pdf(x=0.5) == scipy.stats.norm.pdf(0.5, 1, 2)
+    normal = stats.multivariate_normal([1.0, 2.0], seed=0)
+    assert normal.rvs().tolist() == scipy.stats.multivariate_normal([1, 2], seed=0).rvs().tolist()
+
+
+def test_scipy_itself_is_left_alone():
+    with pytest.raises(mg.TracedConversionError, match="minigrad_scipy"):
+        mg.grad(scipy.stats.norm.pdf)(1.0)
+
+
+@pytest.mark.parametrize(
+    "f", [special.logsumexp, linalg.norm, stats.norm.cdf, stats.multivariate_normal.logpdf]
+)
+def test_functions_pickle_by_reference(f):
+    assert pickle.loads(pickle.dumps(f)) is f
+
+
+@pytest.mark.parametrize("frozen", [stats.norm(1, scale=2), stats.multivariate_normal(1, 4)])
+def test_frozen_distributions_pickle(frozen):
+    assert mg.grad(pickle.loads(pickle.dumps(frozen)).logpdf)(3.0) == -0.5
+    assert mg.grad(pickle.loads(pickle.dumps(frozen.logpdf)))(3.0) == -0.5
+
+
+def test_the_example_in_the_readme_runs():
+    text = (Path(__file__).parents[1] / "README.md").read_text(encoding="utf-8")
+    scope = {}
+    exec(text.split("```python")[1].split("```")[0], scope)
+    assert scope["fit"].success
