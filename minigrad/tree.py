@@ -110,7 +110,8 @@ def _unflatten(structure: Structure, supply: Iterator[Any]) -> Tree:
     kind, keys, children, extra = structure
     if kind is None:
         return next(supply)
-    return _build(kind, keys, [_unflatten(child, supply) for child in children], extra)
+    values = [next(supply) if child is LEAF else _unflatten(child, supply) for child in children]
+    return _build(kind, keys, values, extra)
 
 
 def unflatten(structure: Structure, new_leaves: Iterable[Any]) -> Tree:

@@ -65,6 +65,7 @@ BAD = [
     (lambda: mg.grad(lambda x: escaped())(1.0), mg.EscapedTracerError, "returned"),
     (lambda: mg.grad(np.sin)(escaped()), mg.EscapedTracerError, "returned"),
     (lambda: mg.grad(written_outwards)(X), mg.TracedWriteError, "outer transform"),
+    (lambda: mg.grad(lambda x: np.where([1, 0], x, None)[0])(X), TypeError, "not numbers"),
     (lambda: mg.ignore(1.0), TypeError, "lambda"),
     (lambda: mg.hook(1.0, abs), TypeError, r"mg\.hook\(fn, x\)"),
     (lambda: mg.grad(lambda x: mg.hook(lambda g: X, x))(1.0), ValueError, "expected shape"),

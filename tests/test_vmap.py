@@ -26,7 +26,7 @@ def test_trees():
         return {"y": p["a"] @ p["b"], "shared": p["b"], "one": 1.0, "label": label}
 
     out_axes = {"y": 0, "shared": None, "one": 0, "label": 0}
-    got = mg.vmap(f, ({"a": 0, "b": None}, None), out_axes)({"a": A, "b": B}, "text")
+    got = mg.vmap(f, ({"a": 0, "b": None}, 0), out_axes)({"a": A, "b": B}, "text")
     assert_allclose(got["y"], A @ B)
     assert_array_equal(got["shared"], B)
     assert_array_equal(got["one"], np.ones(3))
@@ -45,7 +45,9 @@ def test_composes_with_every_transform():
     assert_allclose(mg.vmap(mg.grad(loss), (None, 0))(w, A), slopes)
     assert_allclose(mg.jacobian(mg.vmap(loss, (None, 0)))(w, A), slopes)
     assert_allclose(mg.jvp(lambda w: mg.vmap(loss, (None, 0))(w, A), (w,), (w,))[1], slopes @ w)
-    assert_allclose(mg.vmap(mg.jit(mg.hessian(loss)), (None, 0))(w, A)[1], mg.hessian(loss)(w, A[1]))
+    assert_allclose(
+        mg.vmap(mg.jit(mg.hessian(loss)), (None, 0))(w, A)[1], mg.hessian(loss)(w, A[1])
+    )
 
 
 def test_runs_the_function_once_and_returns_new_arrays():
@@ -72,7 +74,10 @@ def test_writes():
 
 
 def test_an_empty_batch():
-    assert mg.vmap(mg.grad(lambda x: np.sum(x.reshape(-1, 2) ** 2)))(np.ones((0, 4))).shape == (0, 4)
+    assert mg.vmap(mg.grad(lambda x: np.sum(x.reshape(-1, 2) ** 2)))(np.ones((0, 4))).shape == (
+        0,
+        4,
+    )
 
 
 def test_a_function_with_no_batch_rule_is_looped_over_and_one_with_is_not():

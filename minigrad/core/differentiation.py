@@ -6,6 +6,8 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any, ClassVar
 
+import numpy as np
+
 from minigrad import tree
 from minigrad.core.rule import Rule, Rules
 from minigrad.core.tracing import (
@@ -20,7 +22,7 @@ from minigrad.core.tracing import (
     strip,
 )
 from minigrad.core.values import as_value, detached, read_only
-from minigrad.errors import MissingRuleError, TracedConversionError, name_of
+from minigrad.errors import InputError, MissingRuleError, TracedConversionError, name_of
 from minigrad.typing import Args, Array, Function, Kwargs
 
 # Differentiations whose level is below this number are off.
@@ -96,6 +98,11 @@ class Differentiation(Trace):
             raise rule.error(
                 "closes over a value that the same transform is tracing",
                 "Pass that value as an argument of the mg.primitive, and give its derivative.",
+            )
+        if isinstance(y, np.ndarray) and y.dtype.hasobject:
+            raise InputError(
+                f"{name_of(rule.func)} mixed a traced value with objects that are not numbers.",
+                "Use numbers only: np.nan can stand for None.",
             )
         return as_value(freeze(y))
 

@@ -83,7 +83,7 @@ rules.linear_rule(np.positive, lambda dy: dy)
 
 def base_slope(a: Array, b: Array) -> Array:
     """∂(aᵇ)/∂a = b·aᵇ⁻¹, which is 0 at b = 0 even for a = 0."""
-    if type(b) in (int, float):
+    if type(b) in (int, float, bool):
         return 2 * a if b == 2 else b * a ** (b - 1 if b else 0)
     if np.result_type(b).kind in "biu":
         b = b.astype(np.result_type(a, b))  # b - 1 must not wrap around

@@ -3,6 +3,7 @@
 import math
 
 import numpy as np
+from numpy import ndarray
 
 from minigrad.core.tangents import ZERO
 from minigrad.core.values import as_value, sum_to_shape
@@ -15,10 +16,17 @@ from minigrad.typing import Array, Pullback, Tangents
 rules = RuleSet(pure=True)
 
 
+def product(a: Array, b: Array) -> Array:
+    """`a @ b`. For plain vectors and matrices `dot` is the same product, at half the overhead."""
+    if type(a) is type(b) is ndarray and 0 < a.ndim < 3 and 0 < b.ndim < 3:
+        return a.dot(b)
+    return a @ b
+
+
 @rules.frule(np.matmul)
 def matmul_frule(tangents: Tangents, a: Array, b: Array) -> tuple[Array, Array]:
     da, db = tangents
-    return a @ b, da @ b + a @ db
+    return product(a, b), product(da, b) + product(a, db)
 
 
 def left_cotangent(dy: Array, b: Array, shape: tuple[int, ...]) -> Array:
@@ -26,7 +34,7 @@ def left_cotangent(dy: Array, b: Array, shape: tuple[int, ...]) -> Array:
     if b.ndim == 1:
         return dy * b if len(shape) == 1 else dy[..., None] * b
     if b.ndim == 2:
-        return dy @ b.T
+        return product(dy, b.T)
     if len(shape) == 1:
         return sum_to_shape((b @ dy[..., None])[..., 0], shape)
     return sum_to_shape(dy @ b.swapaxes(-1, -2), shape)
@@ -40,13 +48,15 @@ def right_cotangent(dy: Array, a: Array, shape: tuple[int, ...]) -> Array:
         rows = math.prod(a.shape[:-1])
         a, dy = a.reshape(rows, shape[0]), dy.reshape(rows, *shape[1:])
     if len(shape) == 1:
-        return dy @ a
-    return a.T @ dy if a.ndim == len(shape) == 2 else sum_to_shape(a.swapaxes(-1, -2) @ dy, shape)
+        return product(dy, a)
+    if a.ndim == len(shape) == 2:
+        return product(a.T, dy)
+    return sum_to_shape(a.swapaxes(-1, -2) @ dy, shape)
 
 
 @rules.rrule(np.matmul, selective=True)
 def matmul_rrule(wanted: Wanted, a: Array, b: Array) -> tuple[Array, Pullback]:
-    y, a_shape, b_shape = a @ b, a.shape, b.shape
+    y, a_shape, b_shape = product(a, b), a.shape, b.shape
     left, right = conj(a) if wanted[1] else None, conj(b) if wanted[0] else None
 
     def matmul_pullback(dy: Array) -> Tangents:

@@ -1,7 +1,9 @@
 """The border between the caller's values and a trace: checking and copying, both ways."""
 
+import enum
 import inspect
 from collections.abc import Sequence
+from types import EllipsisType, NoneType
 from typing import Any, get_args
 
 import numpy as np
@@ -42,6 +44,8 @@ def choose_arguments(
     f: Function, argnums: tuple[int, ...], args: Args, kwargs: Kwargs
 ) -> tuple[Function, list[int], list[tree.Tree]]:
     """Return `f` as a function of the chosen arguments alone, their positions, and their values."""
+    if argnums == (0,) and args:  # the common case
+        return (lambda x: f(x, *args[1:], **kwargs)), [0], [args[0]]
     if kwargs and max(argnums, default=0) >= len(args):  # a chosen one may have come by name
         try:
             bound = inspect.signature(f).bind(*args, **kwargs)
@@ -86,7 +90,9 @@ class Inputs:
         return tree.unflatten(self.structure, [old if new is None else new for old, new in pairs])
 
     def _admit(self, i: int, leaf: Array, allow_int: bool) -> Array:
-        if leaf is None or isinstance(leaf, (str, bytes, AbstractZero, np.dtype)) or callable(leaf):
+        if type(leaf) is np.ndarray and leaf.dtype.kind == "f":  # the common case
+            return leaf.copy("K")
+        if is_setting(leaf):
             return None
         value = with_dtype(as_operand(leaf))
         kind = value.dtype.kind if is_value(value) else "O"
@@ -104,6 +110,12 @@ class Inputs:
             f"{self.names()[i]} is {describe(leaf)}, which cannot be differentiated.",
             "Pass floats and arrays, in tuples, lists, dicts, namedtuples or dataclasses.",
         )
+
+
+def is_setting(leaf: object) -> bool:
+    """Whether a leaf is plainly no number, so that every transform passes it through."""
+    kinds = (NoneType, str, bytes, AbstractZero, np.dtype, slice, EllipsisType, enum.Enum)
+    return isinstance(leaf, kinds) or callable(leaf)
 
 
 def with_dtype(x: Array) -> Array:
@@ -149,9 +161,9 @@ def unwrapped(trace: Trace, leaf: Array) -> Array:
 
 def check_outputs(outputs: list[Array]) -> None:
     """An object that minigrad cannot look into may hide traced values."""
+    known = (Tracer, int, float, complex, str, bytes, AbstractZero, type(None))
     for leaf in outputs:
-        known = (int, float, complex, str, bytes, AbstractZero, type(None))
-        if not (is_value(leaf) or isinstance(leaf, known)):
+        if not (isinstance(leaf, known) or is_value(leaf)):
             raise InputError(
                 f"the function returned {describe(leaf)}, which cannot be differentiated.",
                 "Return floats and arrays, in tuples, lists, dicts, namedtuples or dataclasses.\n"

@@ -66,7 +66,7 @@ def admit_tangents(primals: Sequence[Any], tangents: Sequence[Any]) -> tuple[Inp
     for i, (x, dx, name) in enumerate(zip(inputs.values, given, inputs.names(), strict=True)):
         if x is not None:
             admitted.append(boundary.admit_tangent(dx, x, f"the tangent of {name}"))
-        elif isinstance(dx, AbstractZero) or not is_value(as_value(dx)):
+        elif isinstance(dx, (AbstractZero, bool)) or not is_value(as_value(dx)):
             admitted.append(DOES_NOT_EXIST)
         else:
             raise InputError(

@@ -7,6 +7,7 @@ import numpy as np
 
 from minigrad import tree
 from minigrad.core.tangents import Zero
+from minigrad.core.tracing import peek
 from minigrad.core.values import as_value, is_value, zeros
 from minigrad.errors import InputError
 from minigrad.transforms import boundary
@@ -32,8 +33,10 @@ def seed_of(forward_pass: Linearization) -> Array:
             "Reduce it (np.sum, np.real), use mg.jacobian or mg.vjp, or pass has_aux=True if it\n"
             "returns (loss, extras).",
         )
-    one = zeros((), y.dtype, y)
-    return y.dtype.type(1) if type(one) is np.ndarray else one + 1
+    plain = peek(y)
+    if isinstance(plain, (np.generic, np.ndarray, float)):
+        return y.dtype.type(1)
+    return zeros((), y.dtype, plain) + 1  # on the output's device
 
 
 class ValueAndGrad(Wrapper):

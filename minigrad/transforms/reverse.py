@@ -43,7 +43,7 @@ class Linearization:
         self.trace, self.tape = trace, trace.tape
         self.outputs, self.structure = tree.flatten(output)
         boundary.check_outputs(self.outputs)
-        self.aux = tree.map_leaves(lambda leaf: boundary.unwrapped(trace, leaf), aux)
+        self.aux = has_aux and tree.map_leaves(lambda leaf: boundary.unwrapped(trace, leaf), aux)
 
     def value(self) -> tree.Tree:
         values = [boundary.unwrapped(self.trace, leaf) for leaf in self.outputs]

@@ -7,7 +7,6 @@ import numpy as np
 from minigrad import tree
 from minigrad.array.traced import TracedArray
 from minigrad.core.differentiation import without_derivatives
-from minigrad.core.tangents import AbstractZero
 from minigrad.core.tracing import freeze
 from minigrad.core.values import as_value, detached, is_value
 from minigrad.errors import BatchingError
@@ -71,7 +70,7 @@ class Vmap(Wrapper):
         """The batched leaves by position, each with its batch axis first."""
         batches = {}
         for i, (leaf, axis) in enumerate(zip(leaves, axes, strict=True)):
-            if axis is None or leaf is None or isinstance(leaf, AbstractZero):
+            if axis is None or boundary.is_setting(leaf):
                 continue
             x = freeze(as_operand(leaf))
             if not (is_value(x) and -len(x.shape) <= axis < len(x.shape)):

@@ -18,6 +18,7 @@ CASES = [
             (positive(3), complex_(2, 1)),
         )
     ),
+    case(np.power, real(3), True),
     case(np.power, real(3), np.array([0, 1, 3], np.uint8)),
     *(case(func, x) for func in (np.negative, np.positive) for x in (real(3), complex_(2))),
 ]
