@@ -18,6 +18,8 @@ WRITES = (assign, accumulate)  # recorded as pure: the compiler decides what is 
 SCALARS = NUMBERS | frozenset(np.sctypeDict.values())
 _HOST = SCALARS | {np.ndarray}
 
+# These give a view of all of an array, if not a copy.
+REARRANGEMENTS: set[Function] = {np.reshape, np.transpose, np.swapaxes}
 # These return new arrays. The result of any other function may be a view of an argument.
 _ALLOCATING: set[Function] = {
     *(np.sum, np.mean, np.prod, np.max, np.min, np.cumsum, np.cumprod, np.any, np.all, np.var),
@@ -125,3 +127,15 @@ def axes_of(op: Op) -> tuple[int, ...] | None:
         return None
     axes = range(ndim) if axis is None else axis if isinstance(axis, tuple) else (axis,)
     return tuple(sorted(int(a) % ndim for a in axes))
+
+
+def transposed_source(op: Op) -> Var | None:
+    """The matrix that this operation transposes, if that is what it does."""
+    if op.func not in (np.transpose, np.swapaxes) or op.expected is not None:
+        return None
+    x, *axes = *op.args, *op.kwargs.values()
+    if type(x) is not Var or x.ndim != 2:
+        return None
+    if op.func is np.swapaxes:
+        return x if (axes[0] - axes[1]) % 2 else None
+    return x if not axes or axes[0] is None or axes[0][0] % 2 else None

@@ -6,9 +6,11 @@ and otherwise waits behind it, so a sum in the middle of a chain does not cut th
 
 from collections import Counter, deque
 from collections.abc import Callable, Hashable, Iterator
+from typing import Any
 
+from minigrad import tree
 from minigrad.compiler.facts import WRITES, is_ordered
-from minigrad.compiler.program import Op, Var
+from minigrad.compiler.program import Kernel, Op, Var
 
 MOST_MEMBERS = 48  # a GPU kernel has room for only so many arguments
 _MOST_WAITING = 24  # this bounds both the delay of an operation and the time of the search
@@ -69,3 +71,9 @@ def borders(ops: list[Op], uses: Counter[Var]) -> tuple[list[Var], list[Var]]:
     reads = Counter(var for op in ops for var in op.inputs)
     made = dict.fromkeys(var for op in ops for var in op.outputs)
     return [var for var in reads if var not in made], [v for v in made if uses[v] > reads[v]]
+
+
+def kernel_op(kernel: Kernel, arguments: list[Any], outputs: list[Var]) -> Op:
+    op = Op(kernel, tuple(arguments), tuple(outputs))
+    op.structure = tree.Structure(tuple, (), (tree.LEAF,) * len(outputs))
+    return op

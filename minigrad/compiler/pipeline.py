@@ -9,12 +9,15 @@ from minigrad.compiler.passes.broadcasts import drop_broadcasts
 from minigrad.compiler.passes.buffers import reuse_buffers
 from minigrad.compiler.passes.constants import fold_constants
 from minigrad.compiler.passes.dead_code import drop_dead_code
+from minigrad.compiler.passes.factorisations import merge_factorisations
 from minigrad.compiler.passes.fusion import fuse_groups
 from minigrad.compiler.passes.nesting import nest_arithmetic
 from minigrad.compiler.passes.results import separate_results
 from minigrad.compiler.passes.scalars import use_python_floats
 from minigrad.compiler.passes.spellings import choose_spellings
 from minigrad.compiler.passes.subexpressions import merge_subexpressions
+from minigrad.compiler.passes.sums import join_sums
+from minigrad.compiler.passes.tiling import tile_chains
 from minigrad.compiler.program import Program
 from minigrad.registry.snapshot import Snapshot
 
@@ -24,12 +27,15 @@ def compile_program(program: Program, snapshot: Snapshot) -> Compiled:
     for run_pass in (
         # Do less.
         drop_dead_code,
+        join_sums,
         fold_constants,
         drop_broadcasts,
         simplify_algebra,
         merge_subexpressions,
+        merge_factorisations,
         drop_dead_code,
         # Do it in fewer trips through memory.
+        tile_chains,
         functools.partial(fuse_groups, backend=backend),
         # Do it with less overhead.
         use_python_floats,

@@ -63,7 +63,9 @@ def split(nodes: Any, data: list[Any], signature: list[object], depth: int = 0) 
             raise Traced
         elif _is_data(node):
             device = str(getattr(node, "device", ""))
-            signature.append((kind, getattr(node, "shape", ()), getattr(node, "dtype", None), device))
+            signature.append(
+                (kind, getattr(node, "shape", ()), getattr(node, "dtype", None), device)
+            )
             data.append(node)
         else:
             signature.append(node if kind is Static else Static(node))

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from minigrad.compiler.facts import SCALARS, allocates, axes_of, is_numpy, is_real
+from minigrad.compiler.facts import REARRANGEMENTS, SCALARS, allocates, axes_of, is_numpy, is_real
 from minigrad.compiler.program import Op, Program, Var
 from minigrad.typing import Function
 
@@ -34,6 +34,7 @@ class _Algebra:
         self.ops: list[Op] = []
         self.same: dict[Var, Var] = {}
         self._made_by: dict[Var, Op] = {}
+        self._parts: set[Var] = set()  # what may be a view of part of an array
         self._uses = program.uses()
         self._arithmetic: dict[Function, Function] = {
             np.add: self._add,
@@ -62,11 +63,13 @@ class _Algebra:
         self.ops.append(op)
         for y in op.outputs:
             self._made_by[y] = op
+        if not allocates(op):
+            if op.func not in REARRANGEMENTS or not self._parts.isdisjoint(op.inputs):
+                self._parts.update(op.outputs)
 
     def _can_stand_for(self, x: Var, y: Var) -> bool:
-        # Holding on to a view would keep its base alive, and stop writes into that in place.
-        is_view = x in self._made_by and not allocates(self._made_by[x])
-        return x.dtype == y.dtype and x.transposed == y.transposed and not is_view
+        # Holding on to a slice would keep its base alive, and stop writes into that in place.
+        return x.dtype == y.dtype and x.transposed == y.transposed and x not in self._parts
 
     def _simpler(self, op: Op) -> Any:
         if op.expected is not None or op.structure is not None or not op.outputs:
@@ -127,9 +130,13 @@ class _Algebra:
         return None
 
     def _negate_last(self, y: Var, a: Any, b: Any) -> Any:
-        """`-a * b` as `-(a * b)`, where a later sum may absorb the sign."""
+        """Give the sign of `-a * b` to a constant factor of `b`, or to the whole product."""
         for first, second in ((a, b), (b, a)):
             negated = self._negated(first)
+            if negated is not None and (scaled := self._scaled(second)):
+                flipped = second.twin()
+                self.add(Op(np.multiply, (scaled[0], -scaled[1]), (flipped,)))
+                return Op(np.multiply, (negated, self.same.get(flipped, flipped)), (y,))
             if negated is not None and self._uses[first] == 1 and first.shape == y.shape:
                 product = y.twin()
                 self._uses[product] = 1

@@ -8,7 +8,7 @@ allocated qualify: never an argument, a constant, or anything that a live view l
 import numpy as np
 
 from minigrad.compiler.facts import WRITES, allocates, is_array, is_elementwise, is_numpy
-from minigrad.compiler.program import Op, Program, Var
+from minigrad.compiler.program import Op, Program, Var, kind_of
 
 _WORTH_REUSING = 200  # entries; NumPy has a cache for smaller blocks
 
@@ -16,16 +16,23 @@ _WORTH_REUSING = 200  # entries; NumPy has a cache for smaller blocks
 def reuse_buffers(program: Program) -> Program:
     last_read, last_viewed = _lifetimes(program)
     owned: set[Var] = set()
+    ops = []
     for turn, op in enumerate(program.ops):
+        ops.append(op)
         if not any(map(is_array, op.outputs)):
             continue
         for var in _candidates(op):
             if var in owned and last_read[var] == turn and last_viewed.get(var, -1) < turn:
                 op.into = var
                 break
+        if op.into is None and op.func in WRITES and kind_of(op.args[0]) is np.ndarray:
+            copy = op.outputs[0].twin()  # spelled out, a write needs no call of `assign`
+            write = Op(op.func, (copy, *op.args[1:]), op.outputs)
+            write.into = copy
+            ops[-1:] = Op(np.copy, op.args[:1], (copy,)), write
         if allocates(op):
             owned.update(op.outputs)
-    return program
+    return program.rewritten(ops)
 
 
 def _lifetimes(program: Program) -> tuple[dict[Var, int], dict[Var, int]]:

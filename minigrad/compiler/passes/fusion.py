@@ -6,9 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from minigrad import tree
 from minigrad.compiler.facts import SCALARS, is_elementwise, operands_of
-from minigrad.compiler.grouping import Gathered, borders, gather
+from minigrad.compiler.grouping import Gathered, borders, gather, kernel_op
 from minigrad.compiler.kernels import Group, Input, Step
 from minigrad.compiler.program import Kernel, Op, Program, Var, kind_of
 
@@ -42,12 +41,6 @@ def _fused(ops: list[Op], uses: Counter[Var], backend: Backend) -> list[Op]:
         return ops
     half = len(ops) // 2
     return _fused(ops[:half], uses, backend) + _fused(ops[half:], uses, backend)
-
-
-def kernel_op(kernel: Kernel, arguments: list[Any], outputs: list[Var]) -> Op:
-    op = Op(kernel, tuple(arguments), tuple(outputs))
-    op.structure = tree.Structure(tuple, (), (tree.LEAF,) * len(outputs))
-    return op
 
 
 def describe(ops: list[Op], uses: Counter[Var]) -> tuple[Group, list[Any], list[Var]]:

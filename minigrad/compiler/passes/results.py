@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from minigrad.compiler.facts import allocates, is_array
+from minigrad.compiler.facts import REARRANGEMENTS, allocates, is_array
 from minigrad.compiler.program import Op, Program, Var
 
 
@@ -15,8 +15,8 @@ def separate_results(program: Program) -> Program:
         if allocates(op):
             for var in op.outputs:
                 memory[var] = var
-        elif op.func in (np.reshape, np.transpose) and op.inputs and op.inputs[0] in memory:
-            memory[op.outputs[0]] = memory[op.inputs[0]]
+        elif op.func in REARRANGEMENTS and type(op.args[0]) is Var and op.args[0] in memory:
+            memory[op.outputs[0]] = memory[op.args[0]]
 
     ops, handed_out = list(program.ops), set()
     outputs: list[Any] = []

@@ -1,0 +1,186 @@
+"""Run a chain of elementwise operations on large arrays a few rows at a time.
+
+One operation after the other, each intermediate would travel to main memory and back. A tile of
+it stays in the cache. Sums of the chain's values join the loop, and so does adding them into a
+slice of an array, which is the pullback of a shifted read such as `x[1:]`.
+"""
+
+import math
+from collections import Counter
+from collections.abc import Hashable
+from typing import Any
+
+import numpy as np
+
+from minigrad.array.items import accumulate
+from minigrad.compiler.facts import axes_of, is_elementwise, is_numpy, operands_of
+from minigrad.compiler.grouping import Gathered, borders, gather, kernel_op
+from minigrad.compiler.program import Kernel, Op, Program, Var, kind_of, shape_of
+from minigrad.compiler.text import Namespace
+from minigrad.core.values import Shape
+from minigrad.operands import index_entries
+
+TILE = 16_384  # entries
+_FEWEST_TILES = 4
+
+
+def tile_chains(program: Program) -> Program:
+    if all(_key(op) is None for op in program.ops):
+        return program
+    uses, ops = program.uses(), list[Op]()
+    # These are complete only when the loop is, so nothing in it can read them.
+    totals = {op.outputs[0] for op in program.ops if op.func in (np.sum, accumulate)}
+
+    def can_join(op: Op, group: Gathered) -> bool:
+        unfinished = [var for var in op.inputs if var in totals and var in group.made]
+        if op.func is accumulate and _adds_to_slice(op, group.key):
+            target = op.args[0]
+            if type(target) is Var and target in group.made:
+                return unfinished == [target] and uses[target] == 1 and _is_target(target, group)
+            return not unfinished
+        if op.func is np.sum and op.inputs and op.inputs[0] in group.made:
+            return not unfinished and bool(axes_of(op)) and op.inputs[0].dtype.char in "fdFD"
+        return not unfinished and _key(op) == group.key
+
+    for item in gather(program.ops, _key, can_join):
+        if isinstance(item, Op):
+            ops.append(item)
+        else:
+            ops += _Loop(item.ops, uses).ops() if len(item.ops) > 2 else item.ops
+    return program.rewritten(ops)
+
+
+def _key(op: Op) -> Shape | None:
+    if len(op.outputs) != 1 or not (y := op.outputs[0]).shape or y.size < _FEWEST_TILES * TILE:
+        return None
+    if y.size // y.shape[0] > TILE or any(var.transposed for var in (y, *op.inputs)):
+        return None
+    return y.shape if is_elementwise(op) and is_numpy(op) else None
+
+
+def _adds_to_slice(op: Op, shape: Hashable) -> bool:
+    x, index, value = op.args
+    is_slice = all(
+        type(entry) in (int, slice) or entry is Ellipsis for entry in index_entries(index)
+    )
+    if not (is_slice and kind_of(x) is kind_of(value) is np.ndarray and x.dtype == value.dtype):
+        return False
+    return bool(value.shape == shape == np.broadcast_to(0, x.shape)[index].shape)
+
+
+def _is_target(var: Var, group: Gathered) -> bool:
+    return any(op.func is accumulate and op.outputs[0] is var for op in group.ops)
+
+
+def scratch(shape: Shape, dtype: Any) -> np.ndarray[Any, Any]:
+    """An array that starts on a cache line, which vector instructions write much faster."""
+    size = math.prod(shape) * np.dtype(dtype).itemsize
+    block = np.empty(size + 64, np.uint8)
+    start = -block.ctypes.data % 64
+    return block[start : start + size].view(dtype).reshape(shape)
+
+
+class _Loop:
+    """The source of one tiled loop, in three parts."""
+
+    def __init__(self, ops: list[Op], uses: Counter[Var]) -> None:
+        self._ops = ops
+        self._shape = ops[0].outputs[0].shape
+        self._rows = TILE // math.prod(self._shape[1:])
+        self._outputs = borders(ops, uses)[1]
+        self._names = Namespace()
+        self._names.globals["scratch"] = scratch
+        self._copies: list[Op] = []  # they run first: the loop adds into arrays of its own
+        self._arguments: list[Any] = []
+        self._before: list[str] = []
+        self._body: list[str] = []
+        self._results: dict[Var, str] = {}
+        self._tiles: dict[int, str] = {}  # for each value, by `id`, the name of its present tile
+        self._scratch: dict[str, np.dtype[Any]] = {}
+        self._free: list[str] = []
+
+    def ops(self) -> list[Op]:
+        last_read = {var: op for op in self._ops for var in op.inputs}
+        for op in self._ops:
+            values = op.args[2:] if op.func is accumulate else operands_of(op)
+            operands = [self._tile(x) for x in values]
+            dying = {self._tiles.get(id(var)) for var in op.inputs if last_read[var] is op}
+            self._free += [name for name in self._scratch if name in dying]
+            if op.func is accumulate:
+                self._accumulate(op, *operands)
+            elif op.func is np.sum:
+                self._sum(op, *operands)
+            else:
+                self._elementwise(op, operands)
+        source = self._source()
+        self._names.define(source, "a tiled loop")
+        notes = "".join(f"# {note}\n" for note in self._names.notes)
+        kernel = Kernel(self._names.globals["tiled"], notes + source)
+        return [*self._copies, kernel_op(kernel, self._arguments, self._outputs)]
+
+    def _argument(self, x: Any) -> str:
+        self._arguments.append(x)
+        return f"a{len(self._arguments) - 1}"
+
+    def _tile(self, x: Any) -> str:
+        if type(x) is not Var and not isinstance(x, np.ndarray):
+            return self._names.expression(x)
+        if id(x) not in self._tiles:
+            name = self._argument(x)
+            if len(shape_of(x)) == len(self._shape) and x.shape[0] > 1:
+                self._body.append(f"{name}_rows = {name}[rows]")
+                name += "_rows"
+            self._tiles[id(x)] = name
+        return self._tiles[id(x)]
+
+    def _elementwise(self, op: Op, operands: list[str]) -> None:
+        (y,), dtype = op.outputs, self._names.expression(op.outputs[0].dtype)
+        if y in self._outputs:
+            whole = self._results[y] = f"y{len(self._results)}"
+            self._before.append(f"{whole} = np.empty({self._shape}, {dtype})")
+            self._body.append(f"{(out := f'{whole}_rows')} = {whole}[rows]")
+        elif fitting := [name for name in self._free if self._scratch[name] == y.dtype]:
+            self._free.remove(out := fitting[-1])
+        else:
+            self._scratch[out := f"t{len(self._scratch)}"] = y.dtype
+            self._before.append(f"{out} = scratch({(self._rows, *self._shape[1:])}, {dtype})")
+        self._tiles[id(y)] = out
+        if op.func is np.astype:
+            self._body.append(f"{out}[...] = {operands[0]}")
+        elif op.func is np.where:
+            self._body.append(f"{out}[...] = np.where({', '.join(operands)})")
+        else:
+            self._body.append(f"{self._names.function(op.func)}({', '.join(operands)}, out={out})")
+
+    def _sum(self, op: Op, operand: str) -> None:
+        (y,), axes, parts = op.outputs, axes_of(op) or (), f"sums{len(self._results)}"
+        self._before.append(f"{parts} = []")
+        self._body.append(f"{parts}.append(np.add.reduce({operand}, {axes}, keepdims=True))")
+        total = f"np.concatenate({parts})" + ".sum(0)" * (0 in axes) + f".reshape({y.shape})"
+        self._results[y] = total + "[()]" * (y.kind is not np.ndarray)
+
+    def _accumulate(self, op: Op, operand: str) -> None:
+        (y,), (x, index, _) = op.outputs, op.args
+        if type(x) is not Var or x not in self._results or x in self._outputs:
+            self._copies.append(Op(np.copy, (x,), (y.twin(),)))
+            self._results[y] = self._argument(self._copies[-1].outputs[0])
+        else:
+            self._results[y] = self._results[x]
+        view = f"view{len(self._results)}"
+        self._before.append(f"{view} = {self._results[y]}[{self._names.index(index)}]")
+        self._body += [f"part = {view}[rows]", f"part += {operand}"]
+
+    def _source(self) -> str:
+        count, rows = self._shape[0], self._rows
+        head = [f"rows = slice(start, start + {rows})"]
+        if self._scratch and (rest := count % rows):
+            shorter = ", ".join(f"{name}[:{rest}]" for name in self._scratch)
+            head.append(f"if start == {count - rest}: {', '.join(self._scratch)} = {shorter}")
+        lines = [
+            *self._before,
+            f"for start in range(0, {count}, {rows}):",
+            *[f"    {line}" for line in head + self._body],
+            f"return [{', '.join(self._results[y] for y in self._outputs)}]",
+        ]
+        parameters = ", ".join(f"a{i}" for i in range(len(self._arguments)))
+        return "\n    ".join([f"def tiled({parameters}):", *lines]) + "\n"
