@@ -160,6 +160,7 @@ def test_points_off_the_support_do_not_poison_a_gradient():
     def mass(scale):
         return np.sum(stats.lognorm.pdf([-1.0, 0.0, 1.0, np.inf], 1.0, scale=scale))
 
+    assert_slope(lambda s: np.sum(stats.gamma.pdf([0, 1], 2, scale=s)), 1.0, -np.exp(-1))
     assert_slope(mass, np.e, -stats.norm.pdf(1.0) / np.e)
     assert_slope(lambda s: np.diff(stats.norm.cdf([1, np.inf], 0, s))[0], 1.0, stats.norm.pdf(1))
 

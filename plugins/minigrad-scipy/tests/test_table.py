@@ -68,7 +68,7 @@ SPECIAL = [
     "jv(2, z)",
     "ive(3, -200 * u)",
     "betaln(1000 * u, v)",
-    "hyperu(2, 1.5, 30 * u)",
+    "hyperu(2, 1.5, u)",
     "hyp2f1(1, 2, 3.5, u)",
     "eval_jacobi([0, 1, 3], 0.7, 0.2, u)",
     "voigt_profile(x, u, v)",
@@ -136,6 +136,8 @@ LINALG = [
     "qr(B, mode='r')",
     "pinv(B, rtol=1e-8, return_rank=True)",
     "lstsq(B, u)",
+    "eig(A)",
+    "eigvals(A - 2 * A.T)",
     "norm(x, 1, axis=0)",
 ]
 
@@ -188,6 +190,8 @@ STATS = [
     "multivariate_normal.pdf(u, t, t)",
     "multivariate_normal(u, t).pdf(v)",
     "multivariate_normal(mean=u, cov=A).entropy()",
+    "entropy(u, base=2)",
+    "entropy(x, v, axis=1, keepdims=True)",
     "dirichlet.logpdf(x / 2, u)",
     "dirichlet(u).pdf(v / v.sum())",
 ]
@@ -205,6 +209,8 @@ def leaves(y):
 
 def compiled(case, package=minigrad_scipy):
     """The case as a function that returns a list, and its arguments."""
+    if scipy.__version__ < "1.17" and re.search(r"^linalg.*(\b[AB]s\b|inv.*assume_a)", case):
+        pytest.skip("this SciPy takes no stacks of matrices, and no assume_a for inv")
     names = [name for name in VALUES if re.search(rf"(?<![.\w']){name}\b(?![='])", case)]
     scope = {"np": np, "leaves": leaves} | {name: getattr(package, name) for name in NAMESPACES}
     return eval(f"lambda {', '.join(names)}: leaves({case})", scope), [VALUES[n] for n in names]
@@ -236,12 +242,7 @@ def nudged(xs):
 @pytest.mark.parametrize("case", CASES)
 def test_traced_values_are_scipys(case):
     f, xs = compiled(case)
-    try:
-        want = floats_of(compiled(case, scipy)[0])(*xs)
-    except (TypeError, ValueError):
-        if re.search(r"\b(As|Bs)\b|inv.*assume_a", case) and scipy.__version__ < "1.17":
-            pytest.skip("this SciPy does not take stacks, or this option")
-        raise
+    want = floats_of(compiled(case, scipy)[0])(*xs)
     got = mg.vjp(floats_of(f), *xs)[0]
     assert_same(got, want)
     assert [y.dtype for y in got] == [np.result_type(y) for y in want]

@@ -64,22 +64,11 @@ def t_on_line(df: Array, s: Array) -> Array:
     return np.exp(t_log_density(0.0, df) - (df + 1) / 2 * spread + log_cosh)
 
 
-# With a small shape, the density of s is a long plateau that ends in a cliff. Quadrature would
-# miss the cliff, so from the plateau these two lead the other way.
-def locate_gamma(a: Array, x: Array) -> tuple[Array, Array, Array]:
-    return np.log(x), np.where(x < 1, -np.abs(x - a), x - a), x
-
-
-def locate_beta(a: Array, b: Array, x: Array) -> tuple[Array, Array, Array]:
-    fall, bend = (a + b) * x - a, (a + b) * x * (1 - x)
-    return special.logit(x), np.where(bend < 1, np.copysign(fall, x - 0.5), fall), bend
-
-
 gamma_by_shape = by_shapes(
     1,
     gamma_density,
     lambda a, s: np.exp(a * s - np.exp(np.minimum(s, 700)) - special.gammaln(a)),
-    locate_gamma,
+    lambda a, x: (np.log(x), x - a, x),
 )
 chi2_by_shape = [lambda df, x: gamma_by_shape[0](df / 2, x / 2) / 2]
 beta_by_shapes = by_shapes(
@@ -88,7 +77,7 @@ beta_by_shapes = by_shapes(
     lambda a, b, s: np.exp(
         a * special.log_expit(s) + b * special.log_expit(-s) - special.betaln(a, b)
     ),
-    locate_beta,
+    lambda a, b, x: (special.logit(x), (a + b) * x - a, (a + b) * x * (1 - x)),
 )
 t_by_shape = by_shapes(
     1,

@@ -14,9 +14,9 @@ from minigrad.typing import Array
 from minigrad_scipy._common import as_inexact
 from minigrad_scipy._plugin import Function, rules
 
-# The exp-sinh rule for an integral over (0, ∞), with nodes from 1e-18 to 1e16.
-STEP = 1 / 32
-GRID = np.arange(-127, 124) * STEP
+# The exp-sinh rule for an integral over (0, ∞), with nodes from about 1e-19 to 1e14.
+STEP = 1 / 64
+GRID = np.arange(-256, 240) * STEP
 NODES = np.exp(math.pi / 2 * np.sinh(GRID))
 WEIGHTS = STEP * math.pi / 2 * np.cosh(GRID) * NODES
 CHUNK = 1024  # entries at a time, since each takes a row of nodes
@@ -44,7 +44,9 @@ def by_shapes(count: int, density: Function, on_line: Function, locate: Function
     def integrate(points: Array, integrand: Function) -> Array:
         *shapes, x = points[:, :, None]
         s, fall, bend = locate(*shapes, x)
-        reach = np.where(fall > 0, 1, -1) / (1 + np.abs(fall) + np.sqrt(bend))
+        # A small shape makes a plateau, which ends in a cliff after about -log(bend).
+        rate = np.abs(fall) + np.sqrt(bend) + 1 / np.maximum(1, -np.log(bend))
+        reach = np.where(fall > 0, 1, -1) / rate
         tail = -reach[:, 0] * (integrand(*shapes, s + reach * NODES) @ WEIGHTS)
         valid = np.all(points[:-1] > 0, axis=0)
         return np.where(valid, np.where(np.isinf(s[:, 0]), 0.0, tail), np.nan)

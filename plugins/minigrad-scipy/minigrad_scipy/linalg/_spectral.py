@@ -11,7 +11,7 @@ from minigrad_scipy._plugin import rules
 from minigrad_scipy.linalg._matrices import adjoint, hermitian, operand, square, stackable
 from minigrad_scipy.linalg._triangular import cholesky, substitute
 
-__all__ = ["eigh", "eigvalsh", "lstsq", "norm", "pinv", "qr", "svd", "svdvals"]
+__all__ = ["eig", "eigh", "eigvals", "eigvalsh", "lstsq", "norm", "pinv", "qr", "svd", "svdvals"]
 
 
 @stackable()
@@ -70,6 +70,35 @@ def eigh(
 @mirrors(linalg.eigvalsh)
 def eigvalsh(a: Array, **options: Any) -> Array:
     return eigh(a, eigvals_only=True, **options)
+
+
+@mirrors(linalg.eig)
+def eig(
+    a: Array,
+    b: Array = None,
+    left: bool = False,
+    right: bool = True,
+    overwrite_a: bool = False,
+    overwrite_b: bool = False,
+    check_finite: bool = True,
+    homogeneous_eigvals: bool = False,
+) -> Array:
+    if b is not None or left or homogeneous_eigvals:
+        unsupported(
+            "eig with b, left or homogeneous_eigvals",
+            "Use eigh for a Hermitian pair, or else eig of solve(b, a) or of the adjoint.",
+        )
+    a = square(a, check_finite)
+    dtype = np.promote_types(a.dtype, np.complex64)  # NumPy's may be real, and SciPy's never are
+    if not right:
+        return np.linalg.eigvals(a).astype(dtype)
+    w, v = np.linalg.eig(a)
+    return w.astype(dtype), v
+
+
+@mirrors(linalg.eigvals)
+def eigvals(a: Array, **options: Any) -> Array:
+    return eig(a, right=False, **options)
 
 
 @mirrors(linalg.svd)

@@ -119,6 +119,7 @@ CONTINUOUS = continuous(
         sf=lambda z, a, b: sp.betaincc(a, b, z),
         ppf=lambda q, a, b: sp.betaincinv(a, b, q),
         isf=lambda q, a, b: sp.betainccinv(a, b, q),
+        vanishes=lambda z, a, b: ((z == 0) & (a > 1)) | ((z == 1) & (b > 1)),
         moments=lambda a, b: (a / (a + b), a * b / ((a + b) ** 2 * (a + b + 1))),
         entropy=lambda a, b: (
             sp.betaln(a, b)
@@ -135,6 +136,7 @@ CONTINUOUS = continuous(
         sf=lambda z, a: sp.gammaincc(a, z),
         ppf=lambda q, a: sp.gammaincinv(a, q),
         isf=lambda q, a: sp.gammainccinv(a, q),
+        vanishes=lambda z, a: (z == 0) & (a > 1),
         moments=lambda a: (a, a),
         entropy=lambda a: a + sp.gammaln(a) + (1 - a) * sp.psi(a),
         low=0.0,
@@ -145,6 +147,7 @@ CONTINUOUS = continuous(
         sf=lambda z, df: sp.chdtrc(df, z),
         ppf=lambda q, df: 2 * sp.gammaincinv(df / 2, q),
         isf=lambda q, df: sp.chdtri(df, q),
+        vanishes=lambda z, df: (z == 0) & (df > 2),
         moments=lambda df: (df, 2 * df),
         low=0.0,
     ),
@@ -155,7 +158,7 @@ CONTINUOUS = continuous(
         ppf=lambda q, a: 1 / sp.gammainccinv(a, q),
         isf=lambda q, a: 1 / sp.gammaincinv(a, q),
         low=0.0,
-        includes_low=False,
+        vanishes=lambda z, *shapes: z == 0,
     ),
     lognorm=Standard(
         logpdf=lambda z, s: norm_logpdf(log(z) / s) - log(s * z),
@@ -168,7 +171,7 @@ CONTINUOUS = continuous(
         moments=lambda s: (np.exp(s * s / 2), np.exp(s * s) * sp.expm1(s * s)),
         entropy=lambda s: LOG_ROOT_TWO_PI + 0.5 + log(s),
         low=0.0,
-        includes_low=False,
+        vanishes=lambda z, *shapes: z == 0,
     ),
     halfnorm=Standard(
         logpdf=lambda z: norm_logpdf(z) + LOG_TWO,
@@ -194,12 +197,13 @@ CONTINUOUS = continuous(
         lambda z: log(z) - z * z / 2,
         lambda z: z * z / 2,
         lambda h: np.sqrt(2 * h),
-        includes_low=False,
+        vanishes=lambda z, *shapes: z == 0,
     ),
     weibull_min=from_hazard(
         lambda z, c: log(c) + sp.xlogy(c - 1, z) - z**c,
         lambda z, c: z**c,
         lambda h, c: h ** (1 / c),
+        vanishes=lambda z, c: (z == 0) & (c > 1),
     ),
     pareto=from_hazard(
         lambda z, b: log(b) - (b + 1) * log(z),

@@ -41,7 +41,7 @@ class Standard:
     entropy: Function | None = None
     low: float = -np.inf
     high: float = np.inf
-    includes_low: bool = True
+    vanishes: Function | None = None  # where, at an end of the support, the density is 0
 
 
 class LocationScale:
@@ -63,9 +63,11 @@ class LocationScale:
         low, high = self.standard.low, self.standard.high
         point, centre, width = mg.stop_gradient((x, loc, scale))
         z = (point - centre) / width
-        below = z < low if not ends and self.standard.includes_low and low > -np.inf else z <= low
+        below = z < low if not ends and low > -np.inf else z <= low
         above = z > high if not ends and high < np.inf else z >= high
         outside = below | above
+        if not ends and self.standard.vanishes:
+            outside = outside | self.standard.vanishes(z, *shapes)
         z = np.where(outside, max(low, 0.0) + 0.5, (np.where(outside, 0.0, x) - loc) / scale)
         y = formula(z, *shapes)
         if ends is None:
