@@ -126,7 +126,7 @@ def gradient_x_activation(
         finally:
             collecting.reset(token)
     for name in wanted or ():
-        if name not in tags.lines:
+        if not (isinstance(name, str) and name in tags.lines):
             raise _unknown("layer", name, tags.lines)
 
     outputs = _outputs_by_task(result, _chosen(tasks, "tasks"))

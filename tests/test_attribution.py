@@ -191,6 +191,7 @@ def test_unknown_names_list_the_known_ones(attribute):
         (lambda x: 1j * tag("h", x), {}, "complex"),
         (two_tasks, {"tasks": []}, "empty"),
         (two_tasks, {"layers": ["a", "a"]}, "repeats"),
+        (two_tasks, {"layers": [["a"]]}, "no layer named"),
         (X, {}, "must be a function"),
     ],
 )
