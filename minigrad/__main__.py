@@ -52,7 +52,7 @@ def function_lines(name: str, func: Function) -> Iterator[str]:
     if not is_interceptable(func):
         yield "  cannot have rules, as calls of it are not intercepted; see mg.primitive"
         return
-    if func in {*functions._METADATA, *functions._CREATORS, *writers.WRITERS}:
+    if func in {*functions._METADATA, *functions._LIKE_ANOTHER, *writers.WRITERS}:
         yield "  needs no rule in any mode: it reads a shape, makes an array or writes into one"
         return
     snapshot = current_snapshot()
