@@ -195,3 +195,10 @@ def test_piecewise_runs_each_function_on_its_own_piece_only(slope):
         return np.piecewise(x, [x > 0], [np.sqrt, np.negative])
 
     close(slope(f)(np.array([-4.0, 4.0])), [-1, 0.25])
+
+
+def test_float_power_widens_a_python_number_under_jit():
+    def f(base, x):
+        return mg.jvp(lambda x: np.float_power(base, x), (x,), (x,))[0]
+
+    assert mg.jit(f)(1.5, np.ones(2, np.float32)).dtype == np.float64

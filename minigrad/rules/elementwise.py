@@ -35,7 +35,7 @@ rules.scalar_rule(np.log1p, lambda y, x: 1 / (1 + x))
 
 @rules.decompose(np.float_power)
 def float_power(a: Array, b: Array) -> Array:
-    return np.power(as_value(a).astype(np.result_type(a, b, np.float64), copy=False), b)
+    return np.power(as_value(a).astype(np.result_type(a, b, np.float64)), b)
 
 
 @Builtin

@@ -19,6 +19,6 @@ CASES = [
         for name in "sqrt log log2 log10 arcsin arccos arctanh".split()
     ),
     case(np.emath.sqrt, positive(2), batchable=False),
-    case(np.emath.logn, 3, np.array([-1.5, 0.5]), batchable=False),
+    case(np.emath.logn, 3.0, np.array([-1.5, 0.5]), batchable=False),
     case(np.emath.power, np.array([-1.5, 0.5]), 2.5, batchable=False),
 ]
