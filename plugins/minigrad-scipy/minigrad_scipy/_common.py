@@ -16,7 +16,7 @@ def mirror(original: Function, traced: Function, name: str) -> Function:
 
     `name` is where it is published, such as "stats.norm.pdf", so that it pickles by reference.
     """
-    primitive = mg.primitive(original)
+    primitive: Function = mg.primitive(original)
     namespace, _, primitive.__qualname__ = name.partition(".")
     primitive.__module__ = f"minigrad_scipy.{namespace}"
     rules.decompose(primitive)(traced)

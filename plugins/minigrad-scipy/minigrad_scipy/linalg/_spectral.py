@@ -7,7 +7,7 @@ from scipy import linalg
 
 from minigrad.typing import Array
 from minigrad_scipy._common import conj, mirrors, unsupported
-from minigrad_scipy._plugin import rules
+from minigrad_scipy._plugin import Function, rules
 from minigrad_scipy.linalg._matrices import adjoint, hermitian, operand, square, stackable
 from minigrad_scipy.linalg._triangular import cholesky, substitute
 
@@ -15,11 +15,18 @@ __all__ = ["eig", "eigh", "eigvals", "eigvalsh", "lstsq", "norm", "pinv", "qr", 
 
 
 @stackable()
-def scipy_eigenvectors(*matrices: Array, **options: Any) -> Array:
-    return linalg.eigh(*matrices, check_finite=False, **options)[1]
+def scipy_eigenvectors(*matrices: Array, general: bool = False, **options: Any) -> Array:
+    solver: Function = linalg.eig if general else linalg.eigh
+    return solver(*matrices, check_finite=False, **options)[1]
 
 
 rules.non_differentiable(scipy_eigenvectors)
+
+
+def signed_like(model: Array, v: Array) -> Array:
+    """NumPy calls other LAPACK routines than SciPy, which may choose a vector's other sign."""
+    overlap = np.sum(conj(model) * v, axis=-2, keepdims=True)
+    return np.where(np.real(overlap) < 0, -v, v)
 
 
 def standard_problem(a: Array, low: Array, kind: int) -> Array:
@@ -62,9 +69,7 @@ def eigh(
     w, v = (x[..., first : last + 1] for x in np.linalg.eigh(a, "L" if lower else "U"))
     if b is not None:
         v = low @ v if type == 3 else substitute(adjoint(low), v, lower=False)
-    # NumPy calls another LAPACK driver, which may choose the other sign for a vector.
-    overlap = np.sum(conj(scipy_eigenvectors(*matrices, **options)) * v, axis=-2, keepdims=True)
-    return w, np.where(np.real(overlap) < 0, -v, v)
+    return w, signed_like(scipy_eigenvectors(*matrices, **options), v)
 
 
 @mirrors(linalg.eigvalsh)
@@ -93,7 +98,7 @@ def eig(
     if not right:
         return np.linalg.eigvals(a).astype(dtype)
     w, v = np.linalg.eig(a)
-    return w.astype(dtype), v
+    return w.astype(dtype), signed_like(scipy_eigenvectors(a, general=True), v)
 
 
 @mirrors(linalg.eigvals)
