@@ -12,6 +12,11 @@ from minigrad.typing import Array
 rules = RuleSet(pure=True)
 
 
+def promoted(x: Array, dtype: np.dtype[Any]) -> Array:
+    """A Python number, a scalar or an array, in a dtype that is at least as wide as its own."""
+    return x * dtype.type(1)
+
+
 def with_entry(y: Array, place: int, value: Array) -> Array:
     """`y` with exactly `value` at one end, where arithmetic would have rounded."""
     end = np.broadcast_to(value, (1, *y.shape[1:]))
@@ -35,7 +40,7 @@ def linspace(
 ) -> Array:
     np.linspace(0, 1, num)  # checks `num`
     inexact = np.result_type(start, stop, 1.0)
-    start, stop = as_value(start).astype(inexact), as_value(stop).astype(inexact)
+    start, stop = promoted(start, inexact), promoted(stop, inexact)
     span, intervals = stop - start, num - bool(endpoint)
     step = span / max(intervals, 1)
     counts = np.arange(num, dtype=inexact, like=zeros((0,), inexact, span))
@@ -73,7 +78,7 @@ def geomspace(
     axis: int = 0,
 ) -> Array:
     inexact = np.result_type(as_value(start), as_value(stop), 1.0, np.dtype(dtype))
-    start, stop = as_value(start).astype(inexact), as_value(stop).astype(inexact)
+    start, stop = promoted(start, inexact), promoted(stop, inexact)
     # Turn the start onto the positive axis, so that no logarithm crosses its branch cut.
     phase = np.sign(start)
     y = phase * np.logspace(np.log10(start / phase), np.log10(stop / phase), num, endpoint)
