@@ -12,6 +12,10 @@ from minigrad.core.values import is_array
 from minigrad.errors import InputError, TracedConversionError
 from minigrad.typing import Array
 
+MASKED_FIX = "Use a.filled(0.0), and np.where(a.mask, ...) for the mask."
+MATRIX_FIX = "Convert the np.matrix with np.asarray(m), and write products with @."
+SPARSE_FIX = "Use m.toarray(), or make the product an mg.primitive with rules.linear_rule."
+
 _KEEP_AXES = frozenset({slice, type(None), type(...)})
 _BASIC = _KEEP_AXES | {int}
 
@@ -42,9 +46,9 @@ def refuse_special_arrays(x: object) -> None:
     if kind is np.ndarray:
         return
     if isinstance(x, np.ndarray) and hasattr(x, "mask"):
-        what, fix = "a masked array", "Use a.filled(0.0), and np.where(a.mask, ...) for the mask."
+        what, fix = "a masked array", MASKED_FIX
     elif isinstance(x, np.matrix):
-        what, fix = "an np.matrix", "Convert it with np.asarray(m), and write products with @."
+        what, fix = "an np.matrix", MATRIX_FIX
     elif kind.__module__.startswith("scipy.sparse"):
         what, fix = "a SciPy sparse matrix", SPARSE_FIX
     elif isinstance(x, np.ndarray) and kind.__array_ufunc__ is not np.ndarray.__array_ufunc__:  # type: ignore[attr-defined]
@@ -52,9 +56,6 @@ def refuse_special_arrays(x: object) -> None:
     else:
         return
     raise InputError(f"{what} has arithmetic of its own, which minigrad cannot follow.", fix)
-
-
-SPARSE_FIX = "Use m.toarray(), or make the product an mg.primitive with rules.linear_rule."
 
 
 def is_object_array(x: object) -> bool:

@@ -5,15 +5,24 @@ ndarray. One that holds traced scalars keeps every derivative, at the price of a
 each entry.
 """
 
+import traceback
 from itertools import takewhile
+from types import FrameType
 from typing import Any
 
 import numpy as np
 
 from minigrad.core.differentiation import is_paused
 from minigrad.core.tracing import Tracer
-from minigrad.errors import MinigradError, TracedConversionError, callers, is_library, source_line
-from minigrad.operands import SPARSE_FIX, complex_in_object_array
+from minigrad.errors import (
+    MinigradError,
+    TracedConversionError,
+    TracedWriteError,
+    callers,
+    is_library,
+    source_line,
+)
+from minigrad.operands import MASKED_FIX, MATRIX_FIX, SPARSE_FIX, complex_in_object_array
 
 MOST_ENTRIES = 20_000
 
@@ -22,33 +31,54 @@ _USE_SCIPY = (
     "Import it from minigrad_scipy instead, as in `from minigrad_scipy import special, linalg, "
     "stats`\n(the plugin minigrad-scipy), or wrap the call in an mg.primitive and give it a rule."
 )
+_USE_PRIMITIVE = "Write it in NumPy calls, or wrap the call in an mg.primitive and give it a rule."
 _CANNOT_TAKE_OBJECTS = {
     "scipy.special": _USE_SCIPY,
     "scipy.linalg": _USE_SCIPY,
     "scipy.stats": _USE_SCIPY,
     "scipy.sparse": SPARSE_FIX,
-    "numpy.ma": "Use a.filled(0.0), and np.where(a.mask, ...) for the mask.",
-    "numpy.matrixlib": "Convert the np.matrix with np.asarray(m), and write products with @.",
+    "numpy.ma": MASKED_FIX,
+    "numpy.matrixlib": MATRIX_FIX,
 }
 
 
-def _package(module: str) -> str:
+def _package(frame: FrameType) -> str:
+    # SciPy wraps its linear algebra in a decorator from another package, which converts first.
+    inner = frame.f_locals.get("f") if frame.f_code.co_name == "wrapper" else None
+    module = getattr(inner, "__module__", None) or frame.f_globals.get("__name__", "")
     return ".".join(module.split(".")[:2])
+
+
+def _calling_packages() -> list[str]:
+    """The libraries between the user's line and this one, outermost first."""
+    frames = [frame for _, frame in takewhile(lambda pair: is_library(pair[0]), callers())]
+    return [_package(frame) for frame in reversed(frames)]
 
 
 def _unfit_caller() -> str | None:
     """The package that asks for this conversion, if it cannot work on traced scalars."""
-    libraries = takewhile(is_library, (module for module, _ in callers()))
-    return next((p for p in map(_package, libraries) if p in _CANNOT_TAKE_OBJECTS), None)
+    return next((p for p in _calling_packages() if p in _CANNOT_TAKE_OBJECTS), None)
 
 
 def refuse_unfit_callers() -> None:
     if package := _unfit_caller():
-        what = "a masked array" if package == "numpy.ma" else package
+        what = {"numpy.ma": "a masked array", "numpy.matrixlib": "np.matrix"}.get(package, package)
         raise TracedConversionError(
             f"{what} converted a traced value to a plain array, which would drop its derivative.",
             _CANNOT_TAKE_OBJECTS[package],
         )
+
+
+def plain_array_error(dtype: np.dtype[Any]) -> TracedConversionError:
+    fix = (
+        "Make the array that you write into with np.zeros_like(x), use x.astype(dtype),\n"
+        "or `import minigrad.numpy as np`. For a constant, use mg.stop_gradient(x)."
+    )
+    return TracedConversionError(
+        f"a traced value was converted to a plain array of {dtype}, which would drop its "
+        "derivative.",
+        _USE_PRIMITIVE if any(p.startswith("scipy") for p in _calling_packages()) else fix,
+    )
 
 
 def unpack(x: Any) -> np.ndarray[Any, Any]:
@@ -74,28 +104,32 @@ def explained(error: Exception, made_objects: bool) -> Exception:
         return error
     if isinstance(error.__cause__, MinigradError) and "with a sequence" in str(error):
         return error.__cause__  # NumPy hides it, because a traced scalar can be indexed
-    symptoms = ("dtype('O')", "object", "has no callable", "not supported for the input types")
-    if not (
-        made_objects
-        and isinstance(error, (TypeError, ValueError, AttributeError))
-        and any(symptom in str(error).replace("' object", "") for symptom in symptoms)
-    ):
+    if not (made_objects and isinstance(error, (TypeError, ValueError, AttributeError))):
         return error
-    line, fix, step = None, _USE_NUMPY, error.__traceback__
-    while step is not None:
-        module = step.tb_frame.f_globals.get("__name__", "")
-        if not is_library(module):
-            line = source_line(step.tb_frame.f_code.co_filename, step.tb_lineno)
-        fix = _CANNOT_TAKE_OBJECTS.get(_package(module), fix)
-        step = step.tb_next
-    replacement = TracedConversionError(
-        "this call cannot work on an object array of traced values, which is what np.array([...]),"
-        f"\nnp.asarray(x) and A.dot(x) make of them. ({type(error).__name__}: {error})",
-        fix,
-        line=line,
-    )
-    replacement.__cause__ = error
-    return replacement
+    line, fix = None, _USE_NUMPY
+    for frame, number in traceback.walk_tb(error.__traceback__):
+        if not is_library(frame.f_globals.get("__name__", "")):
+            line = source_line(frame.f_code.co_filename, number)
+        fix = _CANNOT_TAKE_OBJECTS.get(_package(frame), fix)
+    message = str(error).replace("' object", "")
+    if "read-only" in message:
+        return TracedWriteError(
+            f"{error}. If this array came from np.asarray(x), a write could not reach the traced x.",
+            "Drop the np.asarray call, copy with np.array(x), or `import minigrad.numpy as np`.",
+            line=line,
+        )
+    if any(symptom in message for symptom in _SYMPTOMS):
+        return TracedConversionError(
+            "this call cannot work on an object array of traced values, which is what "
+            f"np.array([...]),\nnp.asarray(x) and A.dot(x) make of them. "
+            f"({type(error).__name__}: {error})",
+            fix,
+            line=line,
+        )
+    return error
+
+
+_SYMPTOMS = ("dtype('O')", "object", "has no callable", "not supported for the input types")
 
 
 def is_differentiated(x: object) -> bool:

@@ -17,7 +17,7 @@ from minigrad.array.views import unwritable
 from minigrad.array.window import Window
 from minigrad.core.tangents import AbstractZero
 from minigrad.core.tracing import Trace, Tracer, bind, convert, freeze, trace_of
-from minigrad.errors import TracedConversionError, TracedWriteError
+from minigrad.errors import TracedWriteError
 from minigrad.operands import (
     as_index,
     as_operand,
@@ -98,12 +98,7 @@ class TracedArray(ArrayMethods):
             if not as_objects and np.dtype(dtype).kind in "biu":
                 return np.array(self.astype(dtype))
             if not as_objects:
-                raise TracedConversionError(
-                    f"a traced value was converted to a plain array of {np.dtype(dtype)}, which "
-                    "would drop its derivative.",
-                    "Make the array that you write into with np.zeros_like(x), use x.astype(dtype),"
-                    "\nor `import minigrad.numpy as np`. For a constant, use mg.stop_gradient(x).",
-                )
+                raise objects.plain_array_error(np.dtype(dtype))
         elif not (as_objects and objects.is_worth_unpacking(self)):
             return self._exported(np.asarray(convert(self, np.array), dtype), copy)
         entries = objects.unpack(self) if not is_scalar(self) else self._boxed()

@@ -8,9 +8,11 @@ import numpy as np
 from minigrad import tree
 from minigrad.array.buffer import is_off, layout_of, outermost_first
 from minigrad.core.tracing import IMMUTABLE, Tracer, bind, freeze, peek
-from minigrad.core.values import detached, is_array, read_only
+from minigrad.core.values import NUMBERS, detached, is_array, read_only
 from minigrad.operands import is_scalar
 from minigrad.typing import Args, Array, Function, Kwargs
+
+_ASTYPE_TAKES_SCALARS = np.lib.NumpyVersion(np.__version__) >= "2.1.0"
 
 
 def layout(x: Array) -> Array:
@@ -121,7 +123,11 @@ def _astype(func: Function, args: Args, kwargs: Kwargs) -> Array:
     x, dtype = args[0], np.dtype(args[1])
     if not kwargs.pop("copy", True) and x.dtype == dtype:
         return itself(x)
-    return (bind if is_scalar(x) else _new_array)(func, (x, dtype), kwargs)
+    if not is_scalar(x):
+        return _new_array(func, (x, dtype), kwargs)
+    if _ASTYPE_TAKES_SCALARS and type(peek(x)) not in NUMBERS:
+        return bind(func, (x, dtype), kwargs)
+    return bind(func, (np.copy(x), dtype), kwargs)[()]
 
 
 def _new_array(func: Function, args: Args, kwargs: Kwargs) -> Array:
