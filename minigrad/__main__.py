@@ -7,7 +7,7 @@ from importlib.metadata import entry_points, version
 from itertools import pairwise
 
 import minigrad
-from minigrad.array import functions, writers
+from minigrad.array import functions
 from minigrad.core.rule import Rule
 from minigrad.registry.adapt import is_elementwise_ufunc
 from minigrad.registry.discovery import DISABLE_VARIABLE, disabled_names
@@ -52,7 +52,7 @@ def function_lines(name: str, func: Function) -> Iterator[str]:
     if not is_interceptable(func):
         yield "  cannot have rules, as calls of it are not intercepted; see mg.primitive"
         return
-    if func in {*functions._METADATA, *functions._LIKE_ANOTHER, *writers.WRITERS}:
+    if func in functions.NEED_NO_RULE:
         yield "  needs no rule in any mode: it reads a shape, makes an array or writes into one"
         return
     snapshot = current_snapshot()

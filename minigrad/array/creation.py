@@ -10,7 +10,7 @@ import numpy as np
 
 from minigrad.array import views
 from minigrad.array.constant import CONSTANTS, lift_new
-from minigrad.core.tracing import Tracer, freeze, peek
+from minigrad.core.tracing import Tracer, convert, freeze, peek
 from minigrad.core.values import is_array
 from minigrad.operands import as_operand, holds_tracers, is_scalar
 from minigrad.typing import Array, Function
@@ -42,7 +42,7 @@ def asarray(
     a: Array, dtype: Any = None, order: Any = None, *, device: Any = None, **options: Any
 ) -> Array:
     np.empty(0, device=device)  # refuses any but the CPU
-    return array(a, dtype, order=order, **{"copy": None, **options})
+    return array(a, dtype, copy=options.pop("copy", None), order=order, **options)
 
 
 def asanyarray(a: Array, dtype: Any = None, order: Any = None, **options: Any) -> Array:
@@ -75,7 +75,7 @@ def arange(*args: Any, dtype: Any = None, **options: Any) -> Array:
         bounds = {"start": args[0]}
     bounds |= {name: options[name] for name in ("start", "stop", "step") if name in options}
     if not any(isinstance(x, Tracer) and x.dtype.kind == "f" for x in bounds.values()):
-        args = tuple(int(x) if isinstance(x, Tracer) else x for x in args)
+        args = tuple(convert(x, int) if isinstance(x, Tracer) else x for x in args)
         if dtype is not None:
             options["dtype"] = dtype
         return CONSTANTS.lift(np.arange(*args, **options))

@@ -38,7 +38,7 @@ class Flat:
     def _place(self, index: Any) -> tuple[Array, ...]:
         size, index = len(self), as_index(index)
         if type(index) is slice:
-            flat = np.arange(*index.indices(size))
+            flat: Array = np.arange(*index.indices(size))
         elif type(index) is int:
             flat = range(size)[index]
         else:

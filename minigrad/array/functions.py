@@ -36,7 +36,8 @@ _METADATA: set[Function] = {
     *(np.diag_indices_from, np.einsum_path),
 }
 _LIKE_ANOTHER: set[Function] = {np.zeros_like, np.ones_like, np.empty_like, np.full_like}
-_NO_VALUE = np._NoValue  # type: ignore[attr-defined]
+NEED_NO_RULE = {*_METADATA, *_LIKE_ANOTHER, *creation.TAKE_LIKE, *writers.WRITERS}
+_NO_VALUE = np._NoValue
 
 
 def dispatch(func: Function, args: Args, kwargs: Kwargs) -> Array:

@@ -139,6 +139,9 @@ class ArrayMethods(ArrayOperators):
             return [row.tolist() for row in self]
         return self[()] if self.dtype.kind in "fc" else self.item()
 
+    def is_integer(self: Array) -> bool:
+        return bool(np.isfinite(self) and self == np.floor(self))
+
     def __len__(self) -> int:
         if not self.shape:
             raise TypeError("len() of unsized object")

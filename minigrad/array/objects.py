@@ -5,6 +5,7 @@ ndarray. One that holds traced scalars keeps every derivative, at the price of a
 each entry.
 """
 
+import re
 import traceback
 from itertools import takewhile
 from types import FrameType
@@ -22,7 +23,7 @@ from minigrad.errors import (
     is_library,
     source_line,
 )
-from minigrad.operands import MASKED_FIX, MATRIX_FIX, SPARSE_FIX, complex_in_object_array
+from minigrad.operands import MASKED_FIX, MATRIX_FIX, SPARSE_FIX
 
 MOST_ENTRIES = 20_000
 
@@ -40,6 +41,18 @@ _CANNOT_TAKE_OBJECTS = {
     "numpy.ma": MASKED_FIX,
     "numpy.matrixlib": MATRIX_FIX,
 }
+_MAKE_WRITABLE = (
+    "Make the array that you write into with np.zeros_like(x), use x.astype(dtype),\n"
+    "or `import minigrad.numpy as np`. For a constant, use mg.stop_gradient(x)."
+)
+
+# What NumPy and SciPy say when they meet an object array, or a traced value in `a.flat[i] = x`.
+_SYMPTOMS = re.compile(
+    r"dtype\('O'\)|'object'|numpy\.object_|[Oo]bject (array|dtype)|(dtype|type)[ =:]+object"
+    r"|has no callable|not supported for the input types|holds references"
+    r"|'(int|float|TracedArray)' object has no attribute '(shape|dtype|arctan2|hypot|fmod)'"
+)
+_FLAT_WRITE = "Error setting single item of array."
 
 
 def _package(frame: FrameType) -> str:
@@ -51,8 +64,8 @@ def _package(frame: FrameType) -> str:
 
 def _calling_packages() -> list[str]:
     """The libraries between the user's line and this one, outermost first."""
-    frames = [frame for _, frame in takewhile(lambda pair: is_library(pair[0]), callers())]
-    return [_package(frame) for frame in reversed(frames)]
+    libraries = takewhile(lambda caller: is_library(caller[0]), callers())
+    return [_package(frame) for module, frame in libraries if "minigrad" not in module][::-1]
 
 
 def _unfit_caller() -> str | None:
@@ -70,21 +83,16 @@ def refuse_unfit_callers() -> None:
 
 
 def plain_array_error(dtype: np.dtype[Any]) -> TracedConversionError:
-    fix = (
-        "Make the array that you write into with np.zeros_like(x), use x.astype(dtype),\n"
-        "or `import minigrad.numpy as np`. For a constant, use mg.stop_gradient(x)."
-    )
+    in_scipy = any(package.startswith("scipy") for package in _calling_packages())
     return TracedConversionError(
         f"a traced value was converted to a plain array of {dtype}, which would drop its "
         "derivative.",
-        _USE_PRIMITIVE if any(p.startswith("scipy") for p in _calling_packages()) else fix,
+        _USE_PRIMITIVE if in_scipy else _MAKE_WRITABLE,
     )
 
 
 def unpack(x: Any) -> np.ndarray[Any, Any]:
     """An object array of the entries of a traced array."""
-    if x.dtype.kind == "c":
-        raise complex_in_object_array()
     if x.size > MOST_ENTRIES:
         raise TracedConversionError(
             f"NumPy asked for a traced array of {x.size:,} entries as an object array, which is "
@@ -104,21 +112,23 @@ def explained(error: Exception, made_objects: bool) -> Exception:
         return error
     if isinstance(error.__cause__, MinigradError) and "with a sequence" in str(error):
         return error.__cause__  # NumPy hides it, because a traced scalar can be indexed
-    if not (made_objects and isinstance(error, (TypeError, ValueError, AttributeError))):
+    if not (made_objects or str(error) == _FLAT_WRITE):
         return error
     line, fix = None, _USE_NUMPY
     for frame, number in traceback.walk_tb(error.__traceback__):
         if not is_library(frame.f_globals.get("__name__", "")):
             line = source_line(frame.f_code.co_filename, number)
         fix = _CANNOT_TAKE_OBJECTS.get(_package(frame), fix)
-    message = str(error).replace("' object", "")
-    if "read-only" in message:
+    if str(error) == _FLAT_WRITE:
+        cause = "an entry of a plain array could not be set. Is the value traced?"
+        return TracedConversionError(cause, _MAKE_WRITABLE, line=line)
+    if isinstance(error, ValueError) and "is read-only" in str(error):
         return TracedWriteError(
-            f"{error}. If this array came from np.asarray(x), a write could not reach the traced x.",
+            f"{error}. If this array came from np.asarray(x), a write could not reach x.",
             "Drop the np.asarray call, copy with np.array(x), or `import minigrad.numpy as np`.",
             line=line,
         )
-    if any(symptom in message for symptom in _SYMPTOMS):
+    if _SYMPTOMS.search(str(error)):
         return TracedConversionError(
             "this call cannot work on an object array of traced values, which is what "
             f"np.array([...]),\nnp.asarray(x) and A.dot(x) make of them. "
@@ -127,9 +137,6 @@ def explained(error: Exception, made_objects: bool) -> Exception:
             line=line,
         )
     return error
-
-
-_SYMPTOMS = ("dtype('O')", "object", "has no callable", "not supported for the input types")
 
 
 def is_differentiated(x: object) -> bool:

@@ -3,7 +3,7 @@
 import sys
 import weakref
 from collections.abc import Collection
-from operator import getitem
+from operator import attrgetter, getitem
 from typing import Any
 
 import numpy as np
@@ -35,6 +35,14 @@ class TracedArray(ArrayMethods):
     __slots__ = ("memory",)
     is_aliased = False
     memory: Buffer | Window  # set once the array is aliased
+
+    def _set_shape(self, shape: Any) -> None:
+        view = self.reshape(shape)
+        if not np.may_share_memory(view, self) and self.size:
+            raise AttributeError("Incompatible shape for in-place modification. Use `.reshape()`.")
+        self.memory = view.memory
+
+    shape = property(vars(Tracer)["shape"].fget, _set_shape)
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *args: Array, **kwargs: Any) -> Array:
         return ufuncs.dispatch(ufunc, method, args, kwargs)
@@ -101,13 +109,12 @@ class TracedArray(ArrayMethods):
                 raise objects.plain_array_error(np.dtype(dtype))
         elif not (as_objects and objects.is_worth_unpacking(self)):
             return self._exported(np.asarray(convert(self, np.array), dtype), copy)
-        entries = objects.unpack(self) if not is_scalar(self) else self._boxed()
-        _expect_object_arrays(trace)
-        return self._exported(entries, copy)
-
-    def _boxed(self) -> np.ndarray[Any, Any]:
         if self.dtype.kind == "c":
             raise complex_in_object_array()
+        _expect_object_arrays(trace)
+        return self._exported(self._boxed() if is_scalar(self) else objects.unpack(self), copy)
+
+    def _boxed(self) -> np.ndarray[Any, Any]:
         if type(self) is TracedArray:
             self.__class__ = Entry  # NumPy stores this very object
         box = np.empty((), object)
@@ -133,8 +140,8 @@ class Aliased(TracedArray):
     owner = property(lambda self: self.memory.look().owner)
     link = property(lambda self: self.memory.look().link)
     value = property(lambda self: self.memory.read().value)
-    shape = property(lambda self: self.memory.shape)
-    dtype = property(lambda self: self.memory.dtype)
+    shape = property(attrgetter("memory.shape"), TracedArray._set_shape)
+    dtype = property(attrgetter("memory.dtype"))
 
 
 class Entry(TracedArray):

@@ -84,7 +84,8 @@ def _diag(func: Function, args: Args, kwargs: Kwargs) -> Array:
 
 def _reshape(func: Function, args: Args, kwargs: Kwargs) -> Array:
     """A view if the layout allows one, as in NumPy."""
-    x, order, copy = args[0], kwargs.pop("order", None) or "C", kwargs.pop("copy", None)
+    x, copy = args[0], kwargs.pop("copy", None)
+    order: Any = kwargs.pop("order", None) or "C"
     model = layout(x) if _can_alias(x) else np.empty(())
     flags = model.flags
     if order in ("A", "K") and flags.f_contiguous and not flags.c_contiguous:

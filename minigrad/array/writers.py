@@ -52,7 +52,7 @@ def fill_diagonal(a: Array, val: Array, wrap: bool = False) -> None:
 
 def put_along_axis(arr: Array, indices: Array, values: Array, axis: int | None) -> None:
     if axis is None:
-        _write_flat(arr, *along_axis((arr.size,), indices, 0), values)
+        _write_flat(arr, along_axis((arr.size,), indices, 0)[0], values)
     else:
         write(arr, along_axis(arr.shape, indices, axis), values)
 

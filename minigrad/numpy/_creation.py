@@ -75,6 +75,16 @@ def asarray_chkfinite(a: Array, dtype: Any = None, order: Any = None) -> Array:
     return a
 
 
+def require(a: Array, dtype: Any = None, requirements: Any = None) -> Array:
+    if not holds_tracers(a):
+        return lift_new(np.require(a, dtype, requirements), a)
+    np.require(0.0, None, requirements)  # refuses what NumPy would
+    wanted = {name[0].upper() for name in requirements or ()}
+    a = creation.asarray(a, dtype, next((order for order in "CF" if order in wanted), None))
+    lacks = ("W" in wanted and not a.flags.writeable) or ("O" in wanted and not a.flags.owndata)
+    return a.copy("K") if lacks else a
+
+
 def shuffle(x: Array) -> None:
     """NumPy would swap the rows of a traced array through views, and lose some."""
     if isinstance(x, Tracer):
@@ -111,7 +121,7 @@ INSIDE_A_TRANSFORM = {"ndarray": ndarray}
 
 REPLACED: dict[str, Any] = {
     **{f"numpy.{func.__name__}": new for func, new in creation.CREATORS.items()},
-    **{f"numpy.{new.__name__}": new for new in (isscalar, fromiter, asarray_chkfinite)},
+    **{f"numpy.{new.__name__}": new for new in (isscalar, fromiter, require, asarray_chkfinite)},
     "numpy.ascontiguousarray": functools.partial(_in_order, "C"),
     "numpy.asfortranarray": functools.partial(_in_order, "F"),
     "numpy.r_": Concatenator(np.r_),

@@ -6,9 +6,8 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
 from minigrad.array.items import along_axis, get_items, in_bounds
-from minigrad.core.tracing import Tracer
 from minigrad.core.values import as_value
-from minigrad.operands import as_index
+from minigrad.operands import as_index, holds_tracers
 from minigrad.registry.ruleset import RuleSet
 from minigrad.typing import Array
 
@@ -54,7 +53,7 @@ def extract(condition: Array, arr: Array) -> Array:
 def choose(a: Array, choices: Array, mode: str = "raise") -> Array:
     options, count = list(choices), len(choices)
     picks = in_bounds(as_integers(a), count, mode)
-    if isinstance(picks, Tracer):
+    if holds_tracers(picks):
         picks = np.where(picks < 0, count, picks)  # so that indexing refuses it
     elif np.any((picks < 0) | (picks >= count)):
         raise ValueError("invalid entry in choice array")
