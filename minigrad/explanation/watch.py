@@ -33,6 +33,7 @@ class Watcher(Differentiation):
         super().__init__(wrap, rules)
         self.journal = Journal(self.step_of)
         self.made: dict[Hashable, Step] = {}
+        self._within: tuple[str, ...] = ()
         self._busy = False  # inside a call that gets a step of its own
 
     def key(self, tracer: Tracer) -> Hashable:
@@ -44,7 +45,7 @@ class Watcher(Differentiation):
 
     def enter(self, y: Array, **facts: Any) -> Step:
         """Add the step that made `y`."""
-        step = self.journal.add(peek(y), within=_opened(self), **facts)
+        step = self.journal.add(peek(y), within=self._within, **facts)
         if self.owns(y):
             self.adopt(y, step)
         elif not is_perturbable(y):
@@ -65,6 +66,15 @@ class Watcher(Differentiation):
         if result is not None:
             self.enter_results(result, rule=rule.kind, plugin=printable(rule.plugin), **facts)
         return result
+
+    def expand(self, rule: Rule, args: Args, kwargs: Kwargs) -> Array:
+        plugin = f" [{printable(rule.plugin)}]" * (rule.kind == "decompose")
+        outside = self._within
+        self._within = (*outside, short_name(rule.func) + plugin)
+        try:
+            return super().expand(rule, args, kwargs)
+        finally:
+            self._within = outside
 
     def call_as_constant(self, rule: Rule, args: Args, kwargs: Kwargs) -> Array:
         facts = self.journal.describe(rule.func, args, kwargs)
@@ -108,17 +118,6 @@ class Watcher(Differentiation):
             yield
         finally:
             self._busy = before
-
-
-def _opened(trace: Watcher) -> tuple[str, ...]:
-    """The decompositions and bodies that `trace` is in the middle of, outermost first."""
-    asking = (f.f_locals for _, f in callers() if f.f_code is Differentiation.process.__code__)
-    rules = [names["rule"] for names in asking if names["self"] is trace and "rule" in names]
-    return tuple(
-        short_name(rule.func) + f" [{printable(rule.plugin)}]" * (rule.kind == "decompose")
-        for rule in reversed(rules)
-        if rule.kind in ("decompose", "body")
-    )
 
 
 def _cutter(trace: Watcher, otherwise: str) -> str:
