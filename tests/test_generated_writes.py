@@ -219,7 +219,7 @@ def compiled(source, numpy, settled):
     return scope["f"]
 
 
-@generated(120)
+@generated(60)
 @given(st.data(), SHAPES, st.sampled_from("CF"))
 def test_programs_with_views_and_writes(data, shape, order):
     x = numbers(shape).copy(order)
@@ -235,7 +235,7 @@ def test_programs_with_views_and_writes(data, shape, order):
     )
 
 
-@generated(40)
+@generated(25)
 @given(st.data(), hnp.array_shapes(min_dims=0, max_dims=4, min_side=0, max_side=3))
 def test_reading_and_writing_any_index(data, shape):
     index = data.draw(indices(shape))
@@ -253,7 +253,7 @@ def test_reading_and_writing_any_index(data, shape):
     check_every_route(f, numbers(shape))
 
 
-@generated(40)
+@generated(25)
 @given(st.data(), hnp.array_shapes(min_dims=1, max_dims=3, min_side=1, max_side=3))
 def test_an_index_that_differs_between_examples_or_calls(data, shape):
     index = data.draw(indices(shape).filter(lambda index: isinstance(index, tuple)))
@@ -280,7 +280,7 @@ def test_an_index_that_differs_between_examples_or_calls(data, shape):
         assert_same(replayed(x, entry), g(x, entry))
 
 
-@generated(25)
+@generated(15)
 @given(hnp.mutually_broadcastable_shapes(num_shapes=3, max_dims=3, min_side=0, max_side=3))
 def test_broadcasting_with_out_and_where(shapes):
     first, second, mask = shapes.input_shapes

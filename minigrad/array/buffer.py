@@ -105,6 +105,9 @@ class Buffer:
             self._positions = positions
         return self._positions
 
+    def has_no_positions(self) -> bool:
+        return self._positions is None
+
     def layout(self) -> Array:
         return self.positions() if self.version else layout_of(self.current)
 

@@ -43,7 +43,7 @@ _NO_VALUE = np._NoValue
 def dispatch(func: Function, args: Args, kwargs: Kwargs) -> Array:
     if func in _METADATA:
         return func(*map(_stand_in, args), **{k: _stand_in(v) for k, v in kwargs.items()})
-    args, kwargs = _normalised(func, args, kwargs)
+    args, kwargs = normalised(func, args, kwargs)
     if func in _LIKE_ANOTHER:
         return creation.like_another(func, *args, **kwargs)
     if func in writers.WRITERS:
@@ -53,7 +53,7 @@ def dispatch(func: Function, args: Args, kwargs: Kwargs) -> Array:
     return result if out is None else write_out(out, result)
 
 
-def _normalised(func: Function, args: Args, kwargs: Kwargs) -> tuple[Args, Kwargs]:
+def normalised(func: Function, args: Args, kwargs: Kwargs) -> tuple[Args, Kwargs]:
     """One spelling, arrays for lists, and no keyword that only repeats "nothing given"."""
     spelling = spelling_of(func)
     args, kwargs = spelling(args, kwargs)

@@ -11,11 +11,11 @@ import numpy as np
 from minigrad.array.buffer import Buffer, held, layout_of, read_only_error
 from minigrad.array.items import assign, get_items, unravel, update
 from minigrad.core.differentiation import paused, paused_below
-from minigrad.core.tracing import Tracer, freeze, peek, running
-from minigrad.operands import index_entries
+from minigrad.core.tracing import Tracer, freeze, innermost, peek, running
+from minigrad.operands import is_basic
 from minigrad.typing import Array, Function
 
-_LARGE = 1024  # entries; a cotangent of fewer costs no more than one operation does
+_LARGE = 4096  # entries; a cotangent of fewer costs no more than one operation does
 
 
 class Window:
@@ -78,16 +78,17 @@ class Window:
     look = read
 
     def get(self, index: Any) -> Array:
-        if not self.buffer.shape or (self._is_up_to_date() and not self._is_for_one_entry(index)):
+        if not self.buffer.shape or (self._is_up_to_date() and not self._is_for_a_few(index)):
             return get_items(self.read(), index)
         items = self.buffer.get(self._locate(index))  # without reading the whole view
         return self.part(items) if self.part else items
 
-    def _is_for_one_entry(self, index: Any) -> bool:
-        """Whether this looks like `x.T[i, j]` in a loop, where each view would get a cotangent."""
-        if self._positions is not None or math.prod(self.shape) < _LARGE:
+    def _is_for_a_few(self, index: Any) -> bool:
+        """Whether this looks like `x.T[i]` in a loop, where each new view would get a cotangent."""
+        if self._positions is not None or (size := math.prod(self.shape)) < _LARGE:
             return False
-        return [*map(type, index_entries(index))] == [int] * len(self.shape)
+        is_plain = is_basic(index) and innermost([index]) is None
+        return is_plain and np.broadcast_to(False, self.shape)[index].size * 64 < size
 
     def set(self, index: Any, value: Array, how: Function = assign) -> None:
         if not self.writable:
@@ -114,9 +115,10 @@ class Window:
         return self._positions
 
     def layout(self) -> Array:
-        """The buffer's own numbers show the layout only until they are replaced or batched."""
-        if not self.buffer.version and np.ndim(peek(self.current)) == len(self.shape):
-            return peek(self.current)
+        """The value shows the layout, unless it is batched or was gathered by its positions."""
+        if not self.buffer.version and self.buffer.has_no_positions():
+            if np.ndim(value := peek(self.current)) == len(self.shape):
+                return value
         positions = self.positions()
         return layout_of(positions) if isinstance(positions, Tracer) else positions
 

@@ -26,7 +26,7 @@ def put(a: Array, ind: Array, v: Array, mode: str = "raise") -> None:
 
 
 def _write_flat(a: Array, flat: Array, values: Array) -> None:
-    write(np.atleast_1d(a), unravel(flat, a.shape), values)
+    write(a if a.shape else a[None], unravel(flat, a.shape), values)
 
 
 def putmask(a: Array, mask: Array, values: Array) -> None:

@@ -39,6 +39,8 @@ def _reflect(namespace: dict[str, Any]) -> None:
             value = namespace[name] = _counterpart(original, name, value)
         return value
 
+    if not hasattr(original, "__all__"):
+        namespace["__all__"] = [name for name in vars(original) if not name.startswith("_")]
     namespace.update(__getattr__=look_up, __dir__=lambda: dir(original))
 
 

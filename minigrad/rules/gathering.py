@@ -23,7 +23,7 @@ def as_integers(indices: Any) -> Array:
 @rules.decompose(np.take)
 def take(a: Array, indices: Any, axis: int | None = None, mode: str = "raise") -> Array:
     if axis is None or np.ndim(a) == 0:
-        a, axis = np.ravel(a), axis or 0
+        a, axis = (a if np.ndim(a) == 1 else np.ravel(a)), axis or 0
     axis = normalize_axis_index(axis, a.ndim)
     indices = in_bounds(as_integers(indices), a.shape[axis], mode)
     taken = get_items(a, (*[slice(None)] * axis, indices))

@@ -1,0 +1,188 @@
+"""Writes and views that the generated programs do not reach, and an ndarray's attributes."""
+
+import numpy as np
+import pytest
+from rule_checks import assert_same
+
+import minigrad as mg
+
+X = np.cos(np.arange(6.0) ** 2).reshape(2, 3)
+
+WRITES = [
+    "y.sort(axis=1)",
+    "y.fill(x[0, 0])",
+    "y.shape = (3, 2); y[0] *= x[1, 1]",
+    "y[:, :2] @= x[:, 1:]",
+    "y[y > 0] = x[0, 1]",
+    "np.cumsum(x, axis=1, out=y)",
+    "np.sum(x, axis=0, out=y[1])",
+    "np.dot(x.T, x[:, 0], out=y[0])",
+    "np.exp(np.ones(3), out=y[0])",
+    "np.place(y, x > 0, x[0, :2] ** 2)",
+    "np.putmask(y, x > 0, x[0, :2] ** 2)",
+    "np.put(y, [7, -9], x[0, :2] ** 2, mode='wrap')",
+    "np.put_along_axis(y, np.argmax(x, axis=1, keepdims=True), x[0, 0] ** 2, axis=1)",
+    "np.put_along_axis(y, np.array([5, 0]), x[0, 1:], axis=None)",
+    "np.maximum.at(y, ([0, 0, 1], [2, 2, 0]), 2 + x[1])",
+    "np.negative.at(y, [0, 0, 1])",
+    "np.copyto(y[0], x[None, 1] ** 2)",
+    "a, b = np.hsplit(y, [1]); b *= a",
+    "a, b = y; a *= b; b += a",
+    "y.flat = x[0, :2] ** 2",
+    "y.flat[[-1, 2]] = x[0, :2] ** 2",
+    "y.T.reshape(-1)[1] = 0",
+    "y.T.ravel('K')[1] = 0",
+    "y.astype(float, copy=False)[0] = 0",
+    "y.astype(float)[0] = 0",
+    "np.take(y, 0, axis=0)[0] = 0",
+    "y[np.array(0)][0] = 0",
+    "first = y[0, 0]; first += 1",
+    "first = y[0, 0, ...]; first += x[1, 1]",
+    "total = np.copy(x[0, 0]); same = total; total *= x[1, 1]; y += same",
+    "index = np.array([1]); y[index] *= x[0]; index[0] = 0",
+]
+
+
+@pytest.mark.parametrize("statements", WRITES)
+def test_write(statements):
+    def f(x):
+        scope = {"np": np, "x": x, "y": np.sin(x)}
+        exec(statements, scope)
+        return scope["y"]
+
+    assert_same(mg.vjp(f, X)[0], f(X))
+    mg.check_grads(f, X)
+    compiled = mg.jit(f)
+    compiled(X)
+    assert_same(compiled(X + 0.01), f(X + 0.01))
+    assert_same(mg.vmap(f, 1)(np.stack([X, X + 0.01], 1)), np.stack([f(X), f(X + 0.01)]))
+
+
+def locked(x):
+    x.flags.writeable = False
+    return x.T
+
+
+def made_in_ignore(x):
+    with mg.ignore():
+        return x[1:]
+
+
+@pytest.mark.parametrize("view", [np.diagonal, np.diag, np.imag, locked, made_in_ignore])
+def test_a_write_into_a_read_only_view_raises(view):
+    def f(x):
+        view(x)[0] += 1
+
+    for transformed in (mg.grad(f), mg.jit(mg.grad(f))):
+        with pytest.raises(ValueError, match="read-only"):
+            transformed(X)
+
+
+def test_a_write_into_an_argument_stays_inside_the_call():
+    def f(x):
+        x[0] *= x[1]
+        return x.sum()
+
+    x = X.copy()
+    assert_same(mg.grad(f)(x), np.stack([X[1], X[0] + 1]))
+    assert_same(x, X)
+
+
+def test_a_write_inside_ignore_raises_under_vmap_too():
+    def f(row):
+        with mg.ignore():
+            row[0] = 0.0
+        return row.sum()
+
+    with pytest.raises(mg.TracedWriteError, match="differentiation is off"):
+        mg.grad(lambda x: mg.vmap(f)(x).sum())(X)
+
+
+def test_a_view_first_read_inside_ignore_keeps_its_derivative():
+    def f(x):
+        row = x[0]
+        x *= x
+        mg.ignore(lambda: row + 1)
+        return row.sum()
+
+    assert_same(mg.grad(f)(X), 2 * X * [[1], [0]])
+
+
+def test_a_write_into_an_outer_transforms_array_raises():
+    def outer(x):
+        buffer = np.zeros_like(x)
+        return mg.grad(lambda y: buffer.fill(y) or y)(1.0)
+
+    with pytest.raises(mg.TracedWriteError, match="outer transform"):
+        mg.grad(outer)(X)
+
+
+def test_a_complex_result_is_not_stored_in_a_real_array():
+    with pytest.raises(mg.InputError, match="complex128 cannot be stored"):
+        mg.grad(lambda x: x.__imul__(1j).sum())(X)
+
+
+@pytest.mark.parametrize("written", [False, True])
+def test_attributes_are_numpys(written):
+    def described(x):
+        if written:
+            x[0, 0] = 1.0
+        views = [x, x.T, x[:, ::2], x[1]]
+        flags = [(v.flags.c_contiguous, v.flags["F"], v.flags.writeable) for v in views]
+        sizes = [(v.strides, v.nbytes, v.size, v.ndim, v.device, len(v)) for v in views]
+        pairs = [(x, x.T), (x[0], x[1]), (x, x + 1), (x[:, 0], x[:, 1]), (x, X)]
+        return flags, sizes, [np.shares_memory(*pair) for pair in pairs]
+
+    seen = []
+    mg.grad(lambda x: seen.append(described(x)) or x.sum())(X)
+    assert seen == [described(X.copy())]
+
+
+def test_every_attribute_of_an_ndarray_works_or_says_why_not():
+    def f(x):
+        for name in dir(np.ndarray):
+            if name[0] != "_" and hasattr(X, name) and name != "tostring" and not hasattr(x, name):
+                with pytest.raises(mg.TracedConversionError, match=f"has no .{name}"):
+                    getattr(x, name)
+        return x.trace()
+
+    assert_same(mg.grad(f)(X), np.eye(2, 3))
+
+
+def test_apply_along_axis_tapes_nothing_for_a_non_differentiable_function():
+    seen = []
+
+    @mg.non_differentiable
+    def spread(row):
+        seen.append(type(row))
+        return float(row.max() - row.min())
+
+    def f(x):
+        result = np.apply_along_axis(spread, 1, x)
+        seen.append(type(result))
+        return result.sum()
+
+    assert mg.grad(f, disconnected="symbolic")(X) is mg.Zero()
+    assert seen == [np.ndarray] * 3
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda x: np.take(x, [6]),
+        lambda x: np.take(x, np.array([0.5])),
+        lambda x: np.take(x, 0, mode="other"),
+        lambda x: np.choose([0, -1, 0], x),
+        lambda x: np.put(x, [6], 1.0),
+        lambda x: np.take_along_axis(x, np.array([0]), 0),
+        lambda x: x.__setitem__(0, np.ones(2)),
+        lambda x: x.T.__setitem__(3, 1.0),
+        lambda x: x[0].__iadd__(x),
+        lambda x: x.flat[6],
+    ],
+)
+def test_what_numpy_refuses_is_refused(call):
+    with pytest.raises((IndexError, TypeError, ValueError)) as expected:
+        call(X.copy())
+    with pytest.raises(expected.type):
+        mg.vjp(lambda x: [call(x), x][1], X)
