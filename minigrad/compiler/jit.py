@@ -1,9 +1,10 @@
 """`jit` itself: which program serves a call, and when to record a new one."""
 
+import functools
 import threading
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
-from typing import Any, Concatenate, Generic, ParamSpec, Self, TypeVar, overload
+from typing import Any, ParamSpec, Protocol, TypeVar
 
 import numpy as np
 
@@ -20,12 +21,11 @@ from minigrad.core.values import detached
 from minigrad.errors import InputError, JitError, JitWarning, warn
 from minigrad.registry.plugins import current_snapshot
 from minigrad.transforms import boundary
-from minigrad.typing import Args, Kwargs
+from minigrad.typing import Args, Function, Kwargs, Transformed
 from minigrad.wrapper import Wrapper
 
 P = ParamSpec("P")
-Q = ParamSpec("Q")
-R = TypeVar("R")
+R = TypeVar("R", covariant=True)
 
 MOST_SIGNATURES = 64
 MOST_BRANCHES = 16  # programs for one signature
@@ -41,7 +41,7 @@ class Recording:
     written: list[int]  # the inputs that the function writes into; their new values come last
 
 
-class Jit(Wrapper, Generic[P, R]):
+class Jitted(Transformed[P, R], Protocol[P, R]):
     """What `jit` returns: a function, with a method that shows its generated source.
 
     >>> print(mg.jit(np.tanh).source(np.zeros(3)))
@@ -50,7 +50,11 @@ class Jit(Wrapper, Generic[P, R]):
         return (v0,)
     """
 
-    def __init__(self, f: Callable[P, R], static_argnums: int | Sequence[int]) -> None:
+    def source(self, *args: P.args, **kwargs: P.kwargs) -> str: ...
+
+
+class Jit(Wrapper):
+    def __init__(self, f: Function, static_argnums: int | Sequence[int]) -> None:
         super().__init__(f, static_argnums)
         self._static = boundary.check_argnums(static_argnums, "static_argnums")
         self._cache: dict[Hashable, tuple[Recording, ...]] = {}
@@ -58,20 +62,13 @@ class Jit(Wrapper, Generic[P, R]):
         self._debt = 0  # misses, less what hits have paid back
         self._warned = False
 
-    def __call__(self, /, *args: P.args, **kwargs: P.kwargs) -> R:
-        result: R = self._serve(args, kwargs)[0]
-        return result
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        return self._serve(args, kwargs)[0]
 
-    @overload
-    def __get__(self, instance: None, owner: type | None = None) -> Self: ...
-    @overload
-    def __get__(
-        self: "Jit[Concatenate[Any, Q], R]", instance: object, owner: type | None = None
-    ) -> Callable[Q, R]: ...
     def __get__(self, instance: object, owner: type | None = None) -> Any:
-        return super().__get__(instance, owner)
+        return self if instance is None else _Bound(self, instance)
 
-    def source(self, /, *args: P.args, **kwargs: P.kwargs) -> str:
+    def source(self, /, *args: Any, **kwargs: Any) -> str:
         """The generated Python that serves these arguments. Finding it takes one call."""
         copies, keywords = tree.map_leaves(detached, (args, kwargs))
         recording = self._serve(copies, keywords, insist=True)[1]
@@ -184,6 +181,17 @@ class Jit(Wrapper, Generic[P, R]):
             warn(JitWarning(f"jit runs {self.__name__} eagerly: {reason}."))
 
 
+class _Bound(functools.partial[Any]):
+    """A compiled method of one instance, whose `source` needs no `self` either."""
+
+    def __init__(self, method: Jit, instance: object) -> None:
+        functools.update_wrapper(self, method, updated=())
+        del self.__wrapped__  # type: ignore[attr-defined]  # its signature still has `self`
+
+    def source(self, /, *args: Any, **kwargs: Any) -> str:
+        return Jit.source(self.func, *self.args, *args, **kwargs)  # type: ignore[arg-type]
+
+
 def _write_back(outputs: Args, data: list[Any], written: list[int]) -> None:
     """Carry out the function's writes into its arguments."""
     for position in written:
@@ -198,7 +206,7 @@ def _write_back(outputs: Args, data: list[Any], written: list[int]) -> None:
         data[position][...] = value
 
 
-def jit(f: Callable[P, R], *, static_argnums: int | Sequence[int] = ()) -> Jit[P, R]:
+def jit(f: Callable[P, R], *, static_argnums: int | Sequence[int] = ()) -> Jitted[P, R]:
     """Compile a pure function. What is not an argument (attributes, the contents of captured
     arrays, random draws) is frozen when it is recorded, and Python side effects happen only then.
 

@@ -19,7 +19,6 @@ from minigrad.registry.snapshot import Snapshot
 from minigrad.typing import Args, Array, Function, Kwargs
 
 MOST_OPERATIONS = 2_000_000
-_CLOSURE = object()
 _INTERNED = 256  # entries; `Constants` already shares the copies of larger arrays
 
 
@@ -132,11 +131,7 @@ class Recorder(Trace):
 
         errors = self._changed_errors()
         if is_users or errors:
-            result = self._call_opaque(op, values, options, errors)
-            if result is _CLOSURE and isinstance(func, Primitive):
-                args, kwargs = tree.map_leaves(detached, (args, kwargs))
-                return func.function(*args, **kwargs)  # its rules have had their say by now
-            return result
+            return self._call_opaque(op, args, kwargs, errors)
         result = self._attempt(func, values, options, op)
         if not (is_predictable(op) and all(map(is_variable, _leaves(result)))):
             op.expected = outline(result)
@@ -161,46 +156,35 @@ class Recorder(Trace):
         op.outputs = tuple(y.link for y in variables_of(result))
         return result
 
-    def _call_opaque(
-        self, op: Op, values: Args, options: Kwargs, errors: dict[str, Any]
-    ) -> tree.Tree:
+    def _call_opaque(self, op: Op, args: Args, kwargs: Kwargs, errors: dict[str, Any]) -> tree.Tree:
+        """Call the user's code as a program would: on copies, and with its results copied."""
         func, count = op.func, len(self.ops)
-        watched = self._watching_arguments(func)
+        originals = tree.map_leaves(self._value, (args, kwargs))
+        values, options = copies = tree.map_leaves(detached, originals)
         if isinstance(func, Effect):
             self.journal_var = self.journal_var or Var(Journal, (), np.dtype(object))
-            operands = (self.journal_var, Opaque(func, errors), *op.args)
-            op = Op(Journal.once, operands, (), op.kwargs)
-            result = self._attempt(self.journal.once, (watched, *values), options, op)
+            op = Op(Journal.once, (self.journal_var, Opaque(func, errors), *op.args), (), op.kwargs)
+            result = self._attempt(self.journal.once, (func, *values), options, op)
         else:
             op = Op(Opaque(func, errors), op.args, (), op.kwargs)
-            result = self._attempt(watched, values, options, op)
+            result = tree.map_leaves(detached, self._attempt(func, values, options, op))
+
         if len(self.ops) != count or innermost([result]) is not None:
             # It closes over recorded values, which a later call of it would not have.
             if isinstance(func, Primitive) and not isinstance(func, Effect):
                 del self.ops[count:]
-                return _CLOSURE
+                return func.function(*args, **kwargs)  # its rules have had their say by now
             self.unrepeatable = f"{name_of(func)} closes over a value that changes between calls"
             return result
         op.expected = outline(result)
-        return self._finish(op, result)
-
-    def _watching_arguments(self, func: Function) -> Function:
-        """`func` on copies, as a program would call it. It is an error to rely on its writes."""
-
-        def watched(*args: Any, **kwargs: Any) -> tree.Tree:
-            copies = tree.map_leaves(detached, (args, kwargs))
-            result = tree.map_leaves(detached, func(*copies[0], **copies[1]))
-            pairs = zip(tree.leaves((args, kwargs)), tree.leaves(copies), strict=False)
-            if isinstance(func, Primitive) and any(
-                type(old) is np.ndarray and not identical(old, new) for old, new in pairs
-            ):
-                raise JitError(
-                    f"the primitive {name_of(func)} writes into an argument, which jit cannot see.",
-                    "Let it work on a copy, and return the new value.",
-                )
-            return result
-
-        return watched
+        result = self._finish(op, result)
+        if isinstance(func, Primitive):
+            leaves = map(tree.leaves, ((args, kwargs), originals, copies))
+            for given, old, new in zip(*leaves, strict=False):
+                if type(old) is np.ndarray and not identical(old, new):
+                    given[...] = new
+                    self.unrepeatable = f"the primitive {name_of(func)} writes into an argument"
+        return result
 
     def _changed_errors(self) -> dict[str, Any]:
         """Note what an `np.errstate` in the function ignores, and return what else it has set."""

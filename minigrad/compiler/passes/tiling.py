@@ -77,7 +77,7 @@ def scratch(shape: Shape, dtype: Any) -> np.ndarray[Any, Any]:
     size = math.prod(shape) * np.dtype(dtype).itemsize
     block = np.empty(size + 64, np.uint8)
     start = -block.ctypes.data % 64
-    return block[start : start + size].view(dtype).reshape(shape)
+    return np.ndarray(shape, dtype, block, start)
 
 
 class _Loop:
