@@ -68,7 +68,9 @@ def broadcasts_to(shape: Shape, target: Shape) -> bool:
     return len(shape) <= len(target) and all(size in (1, wanted) for size, wanted in pairs)
 
 
-def broadcast(x: Array, shape: Shape) -> Array:
+def broadcast(x: Array, shape: Shape, beside: Array = None) -> Array:
+    if beside is not None and not isinstance(peek(beside), (ndarray, np.generic)):
+        x = x + zeros((), x.dtype, beside)  # a number joins the arrays on their device
     if type(x) in (ndarray, np.float64, np.float32) and math.prod(shape) < 16 * _SMALL:
         spread = np.empty(shape, x.dtype)
         spread[...] = x
@@ -78,6 +80,8 @@ def broadcast(x: Array, shape: Shape) -> Array:
 
 def sum_to_shape(g: Array, shape: Shape) -> Array:
     """The adjoint of broadcasting: sum over each axis that was added or stretched."""
+    if g.dtype.char == "e" and g.shape != shape:  # a float16 total stops growing at 2048
+        return sum_to_shape(g.astype(np.float32), shape).astype(g.dtype)
     if added := len(g.shape) - len(shape):
         g = g.sum(0 if added == 1 else tuple(range(added)))
     if g.shape == shape:
@@ -115,7 +119,7 @@ class Constants:
 
     def keep(self, x: Array) -> Array:
         if type(x) is not ndarray or x.dtype.hasobject:
-            return detached(x)
+            return self.keep_other(x)
         if x.size < _SMALL:
             return x.copy("K")
         if 0 in x.strides:  # a broadcast: copy what it repeats
@@ -127,6 +131,9 @@ class Constants:
             copy = x.copy("K")
             self._copies[place] = weakref.ref(copy)
         return copy
+
+    def keep_other(self, x: Array) -> Array:
+        return detached(x)
 
 
 def same_bits(a: np.ndarray[Any, Any], b: np.ndarray[Any, Any]) -> bool:

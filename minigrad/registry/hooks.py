@@ -1,10 +1,11 @@
-"""The pluggy hooks. Each takes a function, and returns a rule for it or `None`."""
+"""The pluggy hooks: four that give a function its rules, and four for other array libraries."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any, TypeVar, overload
 
 import pluggy
 
+from minigrad.registry.backend import Backend
 from minigrad.typing import BatchRule, FRule, Function, RRule
 
 PROJECT = "minigrad"
@@ -52,3 +53,19 @@ class Hooks:
     @hookspec
     def batch(self, func: Function) -> BatchRule | None:
         """The `vmap` rule: `(batched, *args, **kwargs) -> y`, with batch axes first."""
+
+    @hookspec
+    def backend(self, kind: type) -> Backend | None:
+        """The operations of another library's array type. A snapshot asks once for each type."""
+
+    @hookspec
+    def fuse(self, group: Any) -> Any:
+        """A `backends.Kernel` for a `backends.Group` of elementwise operations, or `None`."""
+
+    @hookspec
+    def explain_error(self, error: Exception) -> Exception | None:
+        """An error that names the fix, for one that an array library raised in a transform."""
+
+    @hookspec
+    def protocols(self) -> Mapping[str, Function] | None:
+        """Special methods for traced values, by which an array library hands over its calls."""

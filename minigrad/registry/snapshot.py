@@ -2,13 +2,15 @@
 
 import difflib
 from collections.abc import Callable, Sequence
-from typing import Literal
+from typing import Any, Literal
 
 import pluggy
 
 from minigrad.core.rule import Rule
+from minigrad.core.tracing import Tracer
 from minigrad.errors import PluginError, name_of
 from minigrad.registry.adapt import adapt
+from minigrad.registry.backend import Backend
 from minigrad.registry.hooks import PROJECT, Hooks
 from minigrad.registry.primitive import Primitive
 from minigrad.registry.ruleset import Hook
@@ -89,6 +91,11 @@ class Snapshot:
         self.forward, self.reverse, self.batch = self.tables.values()
         self._supplied: dict[Function, list[tuple[Hook, Rule]]] = {}
         self._variants: dict[Modifier, Snapshot] = {}
+        self._backends: dict[type, Backend] = {}
+        for methods in self.manager.hook.protocols():
+            for name, method in methods.items():
+                if not hasattr(Tracer, name):  # a library looks on the class, so these stay on
+                    setattr(Tracer, name, method)
 
     def supplied(self, func: Function) -> list[tuple[Hook, Rule]]:
         """Every rule that any plugin has for `func`, in the order of precedence."""
@@ -97,6 +104,15 @@ class Snapshot:
                 self._supplied.clear()
             found = self._supplied[func] = self._ask_hooks(func)
         return found
+
+    def backend(self, kind: type) -> Backend:
+        """The operations of an array type: those of the last plugin that knows it, or NumPy's."""
+        if kind not in self._backends:
+            self._backends[kind] = self.first_answer("backend", kind=kind) or Backend()
+        return self._backends[kind]
+
+    def first_answer(self, hook: str, **arguments: object) -> Any:
+        return next(iter(getattr(self.manager.hook, hook)(**arguments)), None)
 
     def modified(self, modifier: Modifier) -> "Snapshot":
         if modifier in self.modifiers:

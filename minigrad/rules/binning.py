@@ -10,8 +10,9 @@ from minigrad.array.items import accumulate
 from minigrad.core.tracing import innermost, peek, strip
 from minigrad.core.values import zeros
 from minigrad.errors import BatchingError
+from minigrad.registry.devices import on_device_of
 from minigrad.registry.ruleset import RuleSet
-from minigrad.rules.reducing import as_array, as_dtype, holds, on_device_of
+from minigrad.rules.reducing import as_array, as_dtype, holds
 from minigrad.typing import Array
 
 rules = RuleSet(pure=True)

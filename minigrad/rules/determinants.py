@@ -4,6 +4,7 @@ import numpy as np
 
 from minigrad.core.tangents import ZERO
 from minigrad.registry.derived import conj
+from minigrad.registry.devices import is_foreign
 from minigrad.registry.primitive import Builtin
 from minigrad.registry.ruleset import RuleSet
 from minigrad.rules.common import is_complex
@@ -74,14 +75,17 @@ def large_cofactors(a: Array) -> Array:
     """det(A) A⁻ᵀ where that is accurate, and the same from the singular values elsewhere."""
     with np.errstate(all="ignore"):
         det = np.linalg.det(a)[..., None, None]
-        if np.all(np.isfinite(det) & (np.abs(det) > np.finfo(det.dtype).tiny)):
-            inverse = transposed(np.linalg.inv(a))
-            # This sum is the condition number of the determinant, whatever the rows' scales.
-            if np.all(np.sum(np.abs(inverse * a), axis=(-2, -1)) < 1e6):
-                return det * inverse
+        regular = np.isfinite(det) & (np.abs(det) > np.finfo(det.dtype).tiny)
+        inverse = transposed(np.linalg.inv(np.where(regular, a, identity(a))))
+        # This sum is the condition number of the determinant, whatever the rows' scales.
+        accurate = regular & (np.sum(np.abs(inverse * a), axis=(-2, -1), keepdims=True) < 1e6)
+        quick = det * inverse
+    if not is_foreign(a) and np.all(accurate):  # to ask a device would make the host wait
+        return quick
     finite = np.all(np.isfinite(a), axis=(-2, -1), keepdims=True)
-    phase, u, s, vh = rotated(np.where(finite, a, 0))
-    return np.where(finite, phase * conj((u * products_of_others(s)[..., None, :]) @ vh), np.nan)
+    phase, u, s, vh = rotated(np.where(finite & ~accurate, a, 0))
+    careful = phase * conj((u * products_of_others(s)[..., None, :]) @ vh)
+    return np.where(accurate, quick, np.where(finite, careful, np.nan))
 
 
 def rotated(a: Array) -> tuple[Array, Array, Array, Array]:

@@ -11,6 +11,7 @@ from numpy.lib.array_utils import normalize_axis_index
 from minigrad import tree
 from minigrad.array.items import get_items
 from minigrad.core.values import as_value
+from minigrad.registry.devices import together
 from minigrad.registry.ruleset import RuleSet
 from minigrad.rules.common import Batched, Wanted, or_zeros, with_batch_axis
 from minigrad.rules.shape import concrete, items_along, outline
@@ -29,14 +30,15 @@ def join_rules(join: Function, places: Function) -> None:
     def join_frule(tangents: Tangents, arrays: Array, axis: int = 0) -> tuple[Array, Array] | None:
         if not is_simple(arrays, axis):
             return None
-        y = join(arrays, axis)
-        return y, join([or_zeros(t, x, y) for t, x in zip(tangents[0], arrays, strict=True)], axis)
+        y = join(together(arrays), axis)
+        parts = [or_zeros(t, x, y) for t, x in zip(tangents[0], arrays, strict=True)]
+        return y, join(together(parts), axis)
 
     @rules.rrule(join, selective=True)
     def join_rrule(wanted: Wanted, arrays: Array, axis: int = 0) -> tuple[Array, Pullback] | None:
         if not is_simple(arrays, axis):
             return None
-        y = join(arrays, axis)
+        y = join(together(arrays), axis)
         axis = normalize_axis_index(axis, y.ndim)
         before, where = (slice(None),) * axis, places(arrays, axis)
         return y, lambda dy: ([dy[(*before, place) if before else place] for place in where],)
@@ -51,7 +53,7 @@ def join_rules(join: Function, places: Function) -> None:
         if axis is None:
             parts, axis = [x.reshape(len(x), math.prod(x.shape[1:])) for x in parts], 0
         rank = parts[0].ndim - (join is np.concatenate)
-        return join(parts, normalize_axis_index(axis, rank) + 1)
+        return join(together(parts), normalize_axis_index(axis, rank) + 1)
 
     @rules.decompose(join)
     def join_with_options(
@@ -59,7 +61,7 @@ def join_rules(join: Function, places: Function) -> None:
     ) -> Array:
         parts = list(arrays)
         dtype = np.result_type(*parts) if dtype is None else dtype
-        parts = [as_value(x).astype(dtype, casting=casting, copy=False) for x in parts]
+        parts = [as_value(x).astype(dtype, casting=casting, copy=False) for x in together(parts)]
         return join(parts, axis) if axis is not None else join([np.ravel(x) for x in parts])
 
 

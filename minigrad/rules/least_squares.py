@@ -9,6 +9,7 @@ from minigrad.core.tangents import DOES_NOT_EXIST, ZERO
 from minigrad.core.values import sum_to_shape
 from minigrad.operands import as_operand
 from minigrad.registry.derived import conj
+from minigrad.registry.devices import on_device_of
 from minigrad.registry.primitive import Builtin
 from minigrad.registry.ruleset import RuleSet
 from minigrad.rules.common import Batched, with_batch_axis
@@ -77,10 +78,10 @@ def pseudo_inverse_batch(batched: Batched, a: Array, cutoff: Array) -> Array:
     return pseudo_inverse(*aligned((True, batched[1]), (a, cutoff)))
 
 
-def as_cutoff(rcond: Any) -> Array:
+def as_cutoff(rcond: Any, a: Array) -> Array:
     if isinstance(rcond, (int, float)):
         return float(rcond)
-    return without_derivatives(as_operand(rcond))[..., None, None]
+    return on_device_of(a, without_derivatives(as_operand(rcond)))[..., None, None]
 
 
 @rules.decompose(np.linalg.pinv)
@@ -93,7 +94,7 @@ def pinv(a: Array, rcond: Any = None, hermitian: bool = False, *, rtol: Any = _N
         rcond = max(a.shape[-2:]) * float(np.finfo(a.dtype).eps) if rtol is None else rtol
     else:
         raise ValueError("`rtol` and `rcond` can't be both set.")
-    return pseudo_inverse(from_lower(a) if hermitian else a, as_cutoff(rcond))
+    return pseudo_inverse(from_lower(a) if hermitian else a, as_cutoff(rcond, a))
 
 
 @Builtin
@@ -127,7 +128,7 @@ def lstsq(a: Array, b: Array, rcond: Any = None) -> tuple[Array, Array, Array, A
     rcond = _EPSILON * max(rows, columns) if rcond is None else rcond
     if not 0 < rcond < 1:  # LAPACK then uses its own precision
         rcond = _EPSILON / 2
-    x = pseudo_inverse(a, as_cutoff(rcond)) @ b
+    x = pseudo_inverse(a, as_cutoff(rcond, a)) @ b
     s = np.linalg.svd(a, compute_uv=False)
     rank = np.sum(s > rcond * largest(s), keepdims=True).astype(np.int32)[0]
     if rows <= columns:

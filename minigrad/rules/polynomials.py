@@ -9,9 +9,10 @@ import numpy as np
 from minigrad.core.tracing import Tracer, strip
 from minigrad.core.values import zeros
 from minigrad.errors import InputError
+from minigrad.registry.devices import on_device_of
 from minigrad.registry.ruleset import RuleSet
 from minigrad.rules.common import is_complex
-from minigrad.rules.reducing import as_array, as_dtype, as_inexact, holds, on_device_of, prepended
+from minigrad.rules.reducing import as_array, as_dtype, as_inexact, holds, prepended
 from minigrad.typing import Array, Function
 
 rules = RuleSet(pure=True)

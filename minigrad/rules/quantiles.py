@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from minigrad.core.tracing import Tracer, peek, strip
+from minigrad.registry.devices import on_device_of
 from minigrad.registry.ruleset import RuleSet
 from minigrad.rules.common import Axis
 from minigrad.rules.reducing import (
@@ -13,7 +14,6 @@ from minigrad.rules.reducing import (
     as_inexact,
     as_rows,
     holds,
-    on_device_of,
     reduced_shape,
     shaped,
 )
@@ -82,7 +82,7 @@ def median_rules(func: Function, skips_nan: bool) -> None:
         if not x.size:
             return np.mean(x, axis=axis, keepdims=keepdims)
         ordered, n = sorted_rows(as_rows(x, axis), skips_nan)
-        middle = entries(ordered, np.maximum(n - np.arange(2), 0) // 2)
+        middle = entries(ordered, np.maximum(n - on_device_of(n, np.arange(2)), 0) // 2)
         y = spoiled_by_nans(np.sum(middle / 2, axis=-1, keepdims=True), ordered, skips_nan)
         return shaped(y, reduced_shape(x.shape, axis, keepdims))
 
@@ -93,6 +93,7 @@ median_rules(np.nanmedian, skips_nan=True)
 
 def read_at(ordered: Array, n: Array, q: Array, method: str) -> Array:
     """The quantiles `q` of each row, along the last axis."""
+    q = on_device_of(n, q)
     last = np.maximum(n - 1, 0)
     position = (AT_AN_ENTRY | BETWEEN_ENTRIES)[method](n, q)
     position = np.where(position < 0, 0, np.where(position > last, last, position))
@@ -112,7 +113,7 @@ def weighted_positions(rows: Array, weights: Array, q: Array, skips_nan: bool) -
     """The first place in each sorted row at which the share of the weight reaches `q`."""
     if not holds(weights >= 0):
         raise ValueError("Weights must be non-negative.")
-    weights = as_dtype(strip(weights), np.float64)
+    weights = on_device_of(rows, as_dtype(strip(weights), np.float64))
     if skips_nan:
         weights = np.where(present(rows), weights, 0)
     running = np.cumsum(np.take_along_axis(weights, np.argsort(rows, kind="stable"), -1), axis=-1)

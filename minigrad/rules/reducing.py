@@ -5,9 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from minigrad.core.tracing import Tracer, peek, strip
-from minigrad.core.values import as_value, is_array
+from minigrad.core.tracing import Tracer, strip
+from minigrad.core.values import as_value
 from minigrad.operands import as_operand
+from minigrad.registry.devices import on_device_of
 from minigrad.rules.common import Axis, axes_of
 from minigrad.typing import Array
 
@@ -30,14 +31,6 @@ def as_inexact(x: Array) -> Array:
 def counting_dtype(x: Array) -> type[np.floating[Any]]:
     """A real dtype in which to count the entries of `x`. float16 is exact only up to 2048."""
     return np.float32 if x.dtype.char in "efF" else np.float64
-
-
-def on_device_of(x: Array, constant: Array) -> Array:
-    """A constant made on the host, in the array library of `x`."""
-    model = peek(x)
-    if isinstance(constant, np.ndarray) and is_array(model) and not isinstance(model, np.ndarray):
-        return np.asarray(constant, like=model)
-    return constant
 
 
 def with_kept_axes(y: Array, shape: tuple[int, ...], axis: Axis) -> Array:
@@ -80,8 +73,7 @@ def from_rows(rows: Array, shape: tuple[int, ...], axis: Axis) -> Array:
 
 def prepended(value: Array, rows: Array) -> Array:
     """Each row with `value` before its first entry."""
-    if not isinstance(value, Tracer):
-        value = on_device_of(rows, np.asarray(value))
+    value = on_device_of(rows, as_array(value))
     column = np.broadcast_to(as_dtype(value, rows.dtype), (*rows.shape[:-1], 1))
     return np.concatenate([column, rows], axis=-1)
 
@@ -95,7 +87,7 @@ def mask_for(x: Array, where: Array) -> Array:
     """The `where=` of a reduction, with the shape of `x`."""
     if np.result_type(where).kind != "b":
         where = as_array(where) != 0
-    return np.broadcast_to(where, x.shape)
+    return np.broadcast_to(on_device_of(x, as_array(where)), x.shape)
 
 
 def masked(x: Array, where: Array, fill: Array) -> Array:

@@ -25,7 +25,7 @@ def where_frule(tangents: Tangents, condition: Array, *choices: Array) -> tuple[
     dy: Array = np.where(
         condition, *(0 if isinstance(t, AbstractZero) else t for t in tangents[1:])
     )
-    return y, dy if dy.shape == y.shape else broadcast(dy, y.shape)
+    return y, dy if dy.shape == y.shape else broadcast(dy, y.shape, beside=y)
 
 
 @rules.rrule(np.where, selective=True)

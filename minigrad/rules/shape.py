@@ -12,6 +12,7 @@ from minigrad.array.items import get_items
 from minigrad.core.tangents import DOES_NOT_EXIST
 from minigrad.core.tracing import Tracer, convert
 from minigrad.core.values import sum_to_shape
+from minigrad.registry.devices import is_foreign, read_on_host
 from minigrad.registry.ruleset import RuleSet
 from minigrad.rules.common import Axis, Batched, Wanted
 from minigrad.typing import Array, Pullback, Tangents
@@ -26,7 +27,8 @@ def as_shape(shape: Any) -> tuple[int, ...]:
 def concrete(option: Any) -> Any:
     """Plain numbers for an option that decides a shape. Under `jit` this makes a guard."""
     return tree.map_leaves(
-        lambda n: convert(n, np.array)[()] if isinstance(n, Tracer) else n, option
+        lambda n: convert(n, read_on_host)[()] if isinstance(n, Tracer) or is_foreign(n) else n,
+        option,
     )
 
 

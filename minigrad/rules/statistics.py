@@ -6,6 +6,7 @@ import numpy as np
 
 from minigrad.core.tracing import strip
 from minigrad.registry.derived import conj
+from minigrad.registry.devices import on_device_of
 from minigrad.registry.ruleset import RuleSet
 from minigrad.rules.common import Axis, axes_of, is_complex
 from minigrad.rules.reducing import (
@@ -26,7 +27,7 @@ rules = RuleSet(pure=True)
 
 def aligned_weights(weights: Array, x: Array, axis: Axis) -> Array:
     """Weights have the shape of `x` or of its reduced axes. Make them broadcast against `x`."""
-    weights = as_array(weights)
+    weights = on_device_of(x, as_array(weights))
     if weights.shape == x.shape:
         return weights
     if axis is None:
@@ -51,7 +52,7 @@ def average(
         y = np.mean(x, axis=axis, keepdims=keepdims)
         if not returned:
             return y
-        total = y.dtype.type(reduced_size(x.shape, axis))
+        total = on_device_of(y, y.dtype.type(reduced_size(x.shape, axis)))
     else:
         weights = aligned_weights(weights, x, axis)
         weights = as_dtype(weights, np.result_type(x.dtype, weights.dtype))
@@ -142,15 +143,15 @@ def variables_of(m: Array, rowvar: bool, dtype: Any) -> Array:
     return m.reshape((1, m.size)) if m.ndim < 2 else m if rowvar else m.T
 
 
-def observation_weights(weights: Array, name: str, count: int) -> Array:
+def observation_weights(weights: Array, name: str, x: Array) -> Array:
     weights = as_dtype(weights, np.float64)
-    if weights.shape != (count,):
+    if weights.shape != x.shape[1:]:
         raise RuntimeError(f"{name} must have one entry for each observation")
     if not holds(~(weights < 0)):
         raise ValueError(f"{name} cannot be negative")
     if name == "fweights" and not holds(weights == np.rint(weights)):
         raise TypeError("fweights must be integer")
-    return weights
+    return on_device_of(x, weights)
 
 
 @rules.decompose(np.cov)
@@ -173,13 +174,12 @@ def cov(
     x = variables_of(m, rowvar, dtype)
     if y is not None:  # NumPy takes a single row of `y` for one variable, whatever `rowvar` says
         x = np.concatenate([x, variables_of(y, rowvar or y.shape[:1] == (1,), dtype)])
-    count = x.shape[1]
     if fweights is None and aweights is None:
         weighted = deviations = x - np.mean(x, axis=1, keepdims=True)
-        freedom: Array = count - ddof
+        freedom: Array = x.shape[1] - ddof
     else:
-        repeats = 1 if fweights is None else observation_weights(fweights, "fweights", count)
-        trust = 1 if aweights is None else observation_weights(aweights, "aweights", count)
+        repeats = 1 if fweights is None else observation_weights(fweights, "fweights", x)
+        trust = 1 if aweights is None else observation_weights(aweights, "aweights", x)
         w: Array = repeats * trust
         deviations = x - np.average(x, axis=1, weights=w, keepdims=True)
         weighted, freedom = deviations * w, np.sum(w) - ddof * np.sum(w * trust) / np.sum(w)

@@ -1,6 +1,7 @@
 import numpy as np
 
 from minigrad.rules.selection import CLIP_UFUNC, share
+from minigrad.registry.devices import on_device_of
 from table import case, complex_, positive, real
 
 MASK = np.array([True, False, True])
@@ -8,7 +9,8 @@ EXTREMES = (np.maximum, np.minimum, np.fmax, np.fmin)
 
 
 def with_gaps(x):
-    return np.where([True, False, False, False], x, [0, np.nan, np.inf, -np.inf]).astype(x.dtype)
+    gaps = on_device_of(x, np.array([0, np.nan, np.inf, -np.inf], x.dtype))
+    return np.where(gaps == 0, x, gaps)
 
 
 CASES = [

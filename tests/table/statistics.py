@@ -1,12 +1,13 @@
 import numpy as np
 
+from minigrad.registry.devices import on_device_of
 from table import case, complex_, positive, real
 
 GAPS = np.array([[0, np.nan, 0, 0], [0, 0, 0, np.nan]], np.float32)
 
 
 def with_gaps(func, **options):
-    return case(func, real(2, 4), via=lambda x: func(x + GAPS, **options))
+    return case(func, real(2, 4), via=lambda x: func(x + on_device_of(x, GAPS), **options))
 
 
 CASES = [

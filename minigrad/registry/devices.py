@@ -1,0 +1,82 @@
+"""Arrays of other libraries, which may lie on a device: telling them apart, and moving them.
+
+A read makes the host wait for the device, so each function here that reads one says so.
+"""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from minigrad.core.tracing import peek
+from minigrad.core.values import as_value, is_array, is_value
+from minigrad.errors import MinigradError
+from minigrad.registry.backend import Backend
+from minigrad.registry.plugins import current_snapshot
+from minigrad.registry.primitive import Builtin
+from minigrad.typing import Array
+
+_HOST = frozenset({np.ndarray, np.float64, np.float32, float})
+
+
+def is_foreign(x: object) -> bool:
+    """Whether `x` is, or traces, an array of another library than NumPy."""
+    return not isinstance(x := peek(x), (np.ndarray, np.generic)) and is_array(x)
+
+
+def backend_of(x: Array) -> Backend:
+    return current_snapshot().backend(type(peek(x)))
+
+
+@Builtin
+def moved(x: Array, model: Array) -> Array:
+    """`x` as a new array in the library of `model`, on its device. To the host is a read."""
+    if is_foreign(model):
+        return backend_of(model).to_device(x, model)
+    return read_on_host(x)
+
+
+def model_of(x: Array) -> Array:
+    """A plain array with no entries, from the library and on the device of `x`."""
+    return peek(x)[None][:0] if is_foreign(x) else np.zeros(0)
+
+
+def on_device_of(model: Array, x: Array) -> Array:
+    """An array or NumPy scalar from the host, in the library of `model`. All else stays as it is."""
+    if type(model) is np.ndarray or not is_foreign(model) or is_foreign(x):
+        return x
+    return moved(x, model_of(model)) if is_value(x) else x
+
+
+def together(values: Sequence[Array]) -> Sequence[Array]:
+    """The values as arrays of one library: if any is on a device, all are moved there."""
+    if _HOST.issuperset(map(type, values)):
+        return values
+    model = next(filter(is_foreign, values), None)
+    return values if model is None else [on_device_of(model, as_value(x)) for x in values]
+
+
+def on_device_or_host_of(primal: Array, x: Array) -> Array:
+    """A derivative where its primal is. That of a number on the host has to be read."""
+    if type(x) in _HOST and type(primal) in _HOST:
+        return x
+    if not is_foreign(x):
+        return on_device_of(primal, x)
+    is_there = is_foreign(primal) and getattr(x, "device", 0) == getattr(primal, "device", 0)
+    return x if is_there else moved(x, model_of(primal))
+
+
+def read_on_host(x: Array) -> np.ndarray[Any, Any]:
+    """`np.array(x)` for a plain value of any library."""
+    return backend_of(x).to_host(x) if is_foreign(x) else np.array(x)
+
+
+def explained_by_plugins(error: Exception) -> Exception:
+    """A plugin's error for one that its array library raised, or else the same error."""
+    if isinstance(error, MinigradError):
+        return error
+    better: Exception | None = current_snapshot().first_answer("explain_error", error=error)
+    if better is None:
+        return error
+    better.__cause__ = error
+    return better
