@@ -1,0 +1,102 @@
+"""What each case in the table of rules must pass on a device: the same results as on the host."""
+
+import numpy as np
+from rule_checks import assert_same, both_modes, fresh, nudged, of_floats
+from table import Case
+
+import minigrad as mg
+from minigrad import tree
+from minigrad.core.values import is_perturbable
+
+
+class Device:
+    """`put` moves an array there. `reads()` counts the host's reads so far, where that is known."""
+
+    def __init__(self, kind, put, reads=lambda: 0):
+        self.kind, self._put, self.reads = kind, put, reads
+
+    def put(self, values, kinds=(np.ndarray, np.inexact, float, complex)):
+        return tree.map_leaves(
+            lambda x: self._put(np.array(x)) if isinstance(x, kinds) else x, values
+        )
+
+    def get(self, values):
+        assert not any(isinstance(x, np.ndarray) for x in tree.leaves(values)), "left the device"
+        return tree.map_leaves(lambda x: x.get() if isinstance(x, self.kind) else x, values)
+
+    def function(self, case):
+        """The case as a function of its floats, with its other arrays on the device."""
+        leaves, structure = tree.flatten(case.args)
+        leaves = [x if is_perturbable(x) else self.put(x) for x in leaves]
+        return of_floats(Case(case.func, case.f, tree.unflatten(structure, leaves)))[0]
+
+
+def second_order(f):
+    def slope(*xs):
+        tangents = mg.jvp(f, xs, [np.cos(x) for x in xs])[1]
+        return [*tangents, *mg.vjp(f, *xs)[1](tangents)]
+
+    return lambda *xs: mg.vjp(slope, *xs)[1](slope(*xs))
+
+
+def _compare(case, device, transform, xs, rtol=1e-8):
+    """Return how often the host read the device."""
+    want = transform(of_floats(case)[0])(*fresh(xs))
+    f, xs, before = transform(device.function(case)), device.put(xs), device.reads()
+    got = f(*xs)
+    reads = device.reads() - before
+    assert_same(device.get(got), want, rtol)
+    return reads
+
+
+def check_both_modes(case, device):
+    return _compare(case, device, both_modes, of_floats(case)[1])
+
+
+def check_float32(case, device):
+    xs = [x.astype("F" if x.dtype.kind == "c" else "f") for x in of_floats(case)[1]]
+    return _compare(case, device, both_modes, xs, rtol=2e-3)
+
+
+def check_each_alone(case, device):
+    """One float is traced. The others are constants, and Python's numbers stay on the host."""
+    leaves = [x for x in tree.leaves(case.args) if is_perturbable(x)]
+    (f, xs), g, reads = of_floats(case), device.function(case), 0
+    constants = device.put(leaves, np.ndarray)
+
+    def alone(f, others, i):
+        return both_modes(lambda x: f(*fresh(others[:i]), x, *fresh(others[i + 1 :])))
+
+    for i in range(len(xs)) if len(xs) > 1 else ():
+        before = device.reads()
+        got = alone(g, constants, i)(device.put(xs[i]))
+        reads += device.reads() - before
+        # A result that depends on host numbers alone stays with them.
+        assert_same(device.get(device.put(got)), alone(f, leaves, i)(xs[i]), 1e-8)
+    return reads
+
+
+def check_second_order(case, device):
+    return _compare(case, device, second_order, of_floats(case)[1], rtol=1e-7)
+
+
+def check_jit(case, device):
+    (f, xs), g = of_floats(case), mg.jit(both_modes(device.function(case)))
+    g(*device.put(xs))
+    before = device.reads()
+    got = g(*device.put(nudged(xs, 1e-3)))
+    reads = device.reads() - before
+    assert_same(device.get(got), both_modes(f)(*nudged(xs, 1e-3)), 1e-8)
+    return reads
+
+
+def check_vmap(case, device):
+    xs = of_floats(case)[1]
+    if not (case.batchable and xs):
+        return 0
+    batches = [np.stack(column) for column in zip(xs, nudged(xs, 1e-2), strict=True)]
+    return _compare(case, device, lambda f: mg.vmap(both_modes(f)), batches)
+
+
+QUICK_CHECKS = [check_both_modes, check_float32]
+SLOW_CHECKS = [check_each_alone, check_second_order, check_jit, check_vmap]
