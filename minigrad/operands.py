@@ -90,7 +90,8 @@ def pack(objects: np.ndarray[Any, Any]) -> Array:
     if not traced:
         numeric = all(isinstance(entry, numbers.Number) for entry in entries)
         return np.array(entries).reshape(objects.shape) if numeric else objects
-    if any(map(np.iscomplexobj, entries)):
+    kinds = {entry.dtype.kind for entry in traced}
+    if "c" in kinds or any(isinstance(entry, (complex, np.complexfloating)) for entry in entries):
         raise complex_in_object_array()
     # Object arrays fill with the integer 0, which should not widen float32.
     number = traced[0].dtype.type if traced[0].dtype.kind == "f" else int

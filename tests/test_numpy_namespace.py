@@ -17,7 +17,7 @@ A = numpy.cos(numpy.arange(9.0) ** 2).reshape(3, 3)
 
 def function(source, namespace):
     *statements, result = source.split("; ")
-    scope = {"np": namespace, "A": A}
+    scope = {"np": namespace, "A": A, "mg": mg}
     exec("\n    ".join(["def f(x):", "a, b, c = x", *statements, f"return {result}"]), scope)
     return scope["f"]
 
@@ -47,6 +47,10 @@ TRACED = [
     *("np.pad(A, 1, constant_values=a)", "np.sum(A, initial=a)", "np.isfinite([a, b]) * c"),
     *("np.take(A[0], np.argmax(x)) * a", "np.fromiter((t * t for t in x), float)"),
     "y = x * 1; np.asarray(y)[0] = b * c; np.array(y)[1] = 0; y",
+    "buf = np.zeros(2); np.add.at(buf, [0, 0], [a, b]); buf",
+    "np.apply_along_axis(lambda row: row @ x, 0, A)",
+    "mg.grad(lambda y: np.sum(y * y * x))(np.ones(3)) + mg.jit(np.cos)(np.ones(3))",
+    "mg.vmap(lambda row: row.dot(x))(np.eye(3)) + mg.jvp(np.sin, (x,), (np.ones(3),))[1]",
     "total = np.array(a); same = total; total += b; same",
     "x * [np.isscalar(a), np.isscalar(x), isinstance(x, np.ndarray) - isinstance(a, np.ndarray)]",
     "B = A.copy(); np.reshape(B, -1)[0] = 5; np.asarray(B)[1] = 6; B @ x",

@@ -34,6 +34,8 @@ WRITES = [
     "y.T.ravel('K')[1] = 0",
     "y.astype(float, copy=False)[0] = 0",
     "y.astype(float)[0] = 0",
+    "z = np.repeat(y, 2, axis=1); z.reshape(-1)[1] = 0; y = z",
+    "z = np.take(y, [0, 2], axis=1); z.ravel()[1] = 0; y = z",
     "np.take(y, 0, axis=0)[0] = 0",
     "y[np.array(0)][0] = 0",
     "first = y[0, 0]; first += 1",
@@ -86,6 +88,28 @@ def test_a_write_into_an_argument_stays_inside_the_call():
     x = X.copy()
     assert_same(mg.grad(f)(x), np.stack([X[1], X[0] + 1]))
     assert_same(x, X)
+
+
+def test_a_write_through_a_long_chain_of_views():
+    def f(x):
+        rest = x
+        while len(rest) > 1:
+            rest = rest[1:]
+        rest *= x[0]
+        return x[-1]
+
+    gradient = mg.grad(f)(np.arange(2.0, 2002.0))
+    assert_same(gradient[[0, 1, -1]], np.array([2001.0, 0.0, 2.0]))
+
+
+def test_a_view_first_read_inside_a_checkpoint_keeps_its_derivative():
+    def f(x):
+        y = np.sin(x)
+        y[0, 0] = x[1, 1]
+        row = y[0]
+        return mg.checkpoint(lambda t: t * row)(x[0, 0]) + row
+
+    mg.check_grads(f, X)
 
 
 def test_a_write_inside_ignore_raises_under_vmap_too():

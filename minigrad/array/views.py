@@ -24,7 +24,7 @@ def layout(x: Array) -> Array:
 
 
 def is_in_order(x: Array, order: Any) -> bool:
-    return order not in ("C", "F") or bool(layout(x).flags[order])
+    return order not in ("C", "F") or is_scalar(x) or bool(layout(x).flags[f"{order}_CONTIGUOUS"])
 
 
 def unwritable(x: Array) -> Array:
@@ -138,6 +138,15 @@ def _new_array(func: Function, args: Args, kwargs: Kwargs) -> Array:
     return result
 
 
+def _in_c_order(func: Function, args: Args, kwargs: Kwargs) -> Array:
+    """NumPy keeps C order here and the rules may not. It decides whether a reshape is a view."""
+    result = bind(func, args, kwargs)
+    is_matrix = isinstance(result, Tracer) and len(result.shape) > 1
+    if is_matrix and not is_in_order(result, "C") and is_in_order(args[0], "C"):
+        return result.copy()
+    return result
+
+
 def _at_least(func: Function, args: Args, kwargs: Kwargs) -> Array:
     """`np.atleast_1d` and its kin treat each argument by itself."""
     if len(args) != 1:
@@ -210,6 +219,9 @@ VIEWS: dict[Function, Callable[[Function, Args, Kwargs], Array]] = {
     **dict.fromkeys([np.reshape, np.ravel], _reshape),
     **dict.fromkeys([np.real, np.imag], _part),
     **dict.fromkeys([np.shares_memory, np.may_share_memory], _shares_memory),
+    **dict.fromkeys(
+        [np.delete, np.gradient, np.repeat, np.vander, np.linalg.cholesky], _in_c_order
+    ),
     np.astype: _astype,
     np.copy: _new_array,
     np.broadcast_arrays: _broadcast_arrays,

@@ -49,9 +49,7 @@ class Window:
         if value is None and self.buffer.private:  # a read could make the next write copy it all
             self.version = -1
             self.shape: tuple[int, ...] = self.positions().shape
-            self.dtype: np.dtype[Any] = (
-                part(np.zeros(0, parent.dtype)).dtype if part else parent.dtype
-            )
+            self.dtype: np.dtype[Any] = np.finfo(parent.dtype).dtype if part else parent.dtype
         else:
             self.version = self.buffer.version
             self.current = self._viewed() if value is None else held(value)
@@ -106,13 +104,17 @@ class Window:
 
     def positions(self) -> Array:
         if self._positions is None:
-            above = self.parent.positions()
-            if self.select is None:
-                self._positions = get_items(above, self.index)
-            else:
-                takes_a_part = self.part is not self.parent.part
-                self._positions = above if takes_a_part else self.select(above)
+            chain = [self]  # a loop, since `v = v[1:]` can make the chain too long for recursion
+            while isinstance(parent := chain[-1].parent, Window) and parent._positions is None:
+                chain.append(parent)
+            for window in reversed(chain):
+                window._positions = window._positions_within(window.parent.positions())
         return self._positions
+
+    def _positions_within(self, above: Array) -> Array:
+        if self.select is None:
+            return get_items(above, self.index)
+        return self.select(above) if self.part is self.parent.part else above
 
     def layout(self) -> Array:
         """The value shows the layout, unless it is batched or was gathered by its positions."""

@@ -4,11 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from minigrad import tree
 from minigrad.array import functions
 from minigrad.array.constant import lift_new
 from minigrad.core.tracing import Tracer, running
-from minigrad.operands import as_operand, holds_tracers
+from minigrad.operands import as_operand, holds_tracers, packed
 from minigrad.typing import Args, Array, Function, Kwargs
 
 DISPATCHER = type(np.sum)
@@ -37,7 +36,8 @@ class StandIn:
             return function(*args)
         if holds_tracers((args, kwargs)):
             return _call_traced(function, args, kwargs)
-        return lift_new(function(*args, **kwargs), (args, kwargs))
+        # A function that is passed in, as to np.fromfunction, may close over traced values.
+        return lift_new(packed(function(*args, **kwargs)), (args, kwargs))
 
     def __getattr__(self, name: str) -> Any:
         value = getattr(self.__wrapped__, name)
@@ -68,12 +68,9 @@ def _call_traced(function: Function, args: Args, kwargs: Kwargs) -> Array:
     if isinstance(function, DISPATCHER):
         return functions.dispatch(function, args, kwargs)
     if isinstance(getattr(function, "__self__", function), np.ufunc):
-        # A tuple is left alone: it is the index of `at`, or the arrays of `out`.
-        is_at = function.__name__ == "at"
-        args = [
-            as_operand(arg) if holds_tracers(arg) and not (is_at and i < 2) else arg
-            for i, arg in enumerate(args)
-        ]
+        if function.__name__ != "at":
+            args = [as_operand(arg) if holds_tracers(arg) else arg for arg in args]
+        elif len(args) == 3:  # the target and the index stay as they are
+            args = (*args[:2], as_operand(args[2]))
         return function(*args, **kwargs)
-    result = function(*args, **kwargs)
-    return lift_new(result, tree.leaves((args, kwargs)))
+    return lift_new(function(*args, **kwargs), (args, kwargs))

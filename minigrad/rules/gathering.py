@@ -27,7 +27,8 @@ def take(a: Array, indices: Any, axis: int | None = None, mode: str = "raise") -
     axis = normalize_axis_index(axis, a.ndim)
     indices = in_bounds(as_integers(indices), a.shape[axis], mode)
     taken = get_items(a, (*[slice(None)] * axis, indices))
-    return taken if indices.ndim else taken.copy()  # a single integer gives a view
+    # Indexing would give a view for one integer, and put the axes of the indices first in memory.
+    return taken if indices.ndim and axis == 0 else taken.copy()
 
 
 @rules.decompose(np.take_along_axis)
