@@ -1,7 +1,7 @@
 """What NumPy converts instead of dispatching is right, or an error with the line and a fix."""
 
-import math
-import pickle
+import math  # noqa: F401 (the sources below use these)
+import pickle  # noqa: F401
 
 import numpy as np
 import pandas as pd
@@ -125,7 +125,7 @@ def test_the_users_own_errors_pass_through():
         np.asarray(x)
         raise ValueError("not a valid object")
 
-    with pytest.raises(ValueError, match="^not a valid object$"):
+    with pytest.raises(ValueError, match=r"^not a valid object$"):
         mg.grad(f)(X)
 
 
