@@ -14,6 +14,7 @@ from numpy.lib.array_utils import normalize_axis_index
 from minigrad.core.tracing import bind, innermost
 from minigrad.core.values import is_array
 from minigrad.operands import index_entries, is_basic
+from minigrad.registry.devices import backend_of
 from minigrad.registry.primitive import Builtin
 from minigrad.typing import Array, Function
 
@@ -33,7 +34,10 @@ def _writable(x: Array, inplace: bool) -> Array:
 def assign(x: Array, index: Any, value: Array, *, inplace: bool = False) -> Array:
     """`x` with `x[index] = value`."""
     x = _writable(x, inplace)
-    x[index] = value
+    if type(x) is not np.ndarray and may_repeat(index):
+        backend_of(x).scatter(x, index, value)
+    else:
+        x[index] = value
     return x
 
 
@@ -41,10 +45,12 @@ def assign(x: Array, index: Any, value: Array, *, inplace: bool = False) -> Arra
 def accumulate(x: Array, index: Any, value: Array, *, inplace: bool = False) -> Array:
     """`x` with `value` added at `index`, once for each time that the index names an entry."""
     x = _writable(x, inplace)
-    if may_repeat(index):
+    if not may_repeat(index):
+        x[index] += value
+    elif type(x) is np.ndarray:
         np.add.at(x, index, value)
     else:
-        x[index] += value
+        backend_of(x).scatter_add(x, index, value)
     return x
 
 

@@ -9,6 +9,7 @@ from minigrad.array.items import accumulate, assign, get_items, may_repeat, upda
 from minigrad.core.tangents import DOES_NOT_EXIST, ZERO, AbstractZero, Increment
 from minigrad.core.tracing import innermost
 from minigrad.core.values import cast, sum_to_shape, zeros
+from minigrad.registry.devices import on_device_of
 from minigrad.registry.ruleset import RuleSet
 from minigrad.rules.common import Wanted, shape_of
 from minigrad.typing import Array, Function, Pullback, Tangents
@@ -62,8 +63,9 @@ def to_value(selected: Array, shape: tuple[int, ...]) -> Array:
 
 def last_writes(selected: Array, shape: tuple[int, ...], index: Any) -> Array:
     """Where an index repeats, the last write stands and the others have no effect."""
-    turns = np.arange(selected.size).reshape(selected.shape)
-    marks = np.empty(shape, np.intp) if innermost([index]) is None else np.zeros(shape, np.intp)
+    turns = on_device_of(selected, np.arange(selected.size).reshape(selected.shape))
+    is_plain = type(turns) is np.ndarray and innermost([index]) is None
+    marks = np.empty(shape, np.intp) if is_plain else zeros(shape, turns.dtype, turns)
     stood = get_items(update(assign, marks, index, turns, inplace=True), index) == turns
     return np.where(stood, selected, 0)
 
