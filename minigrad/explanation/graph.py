@@ -31,7 +31,7 @@ def _lines(row: Step | Gap, mode: str) -> list[str]:
         return [row.label]
     derivative = f"{derivative_name(mode)} {row.derivative.text}"
     where = ", ".join(filter(None, (row.line.place, row.source)))
-    return [row.label, f"value {row.value.text}", derivative, where, *textwrap.wrap(row.note, 44)]
+    return [row.label, f"value {row.value.text}", derivative, where, *filter(None, [row.note])]
 
 
 def _mermaid_text(text: str) -> str:
@@ -65,7 +65,9 @@ def dot(mode: str, rows: Sequence[Step | Gap]) -> str:
     ]
     for n, row in enumerate(rows):
         fill, outline, dashed = _LOOKS[_kind(row)]
-        first, *rest = map(_dot_text, _lines(row, mode))
+        texts = _lines(row, mode)
+        texts[4:] = textwrap.wrap("".join(texts[4:]), 44)  # the note; Mermaid wraps by itself
+        first, *rest = map(_dot_text, texts)
         small = [f'<font point-size="9" color="{outline}">{text}</font>' for text in rest[2:]]
         label = "<br/>".join([f"<b>{first}</b>", *rest[:2], *small])
         style = "rounded,filled" + ",dashed" * dashed

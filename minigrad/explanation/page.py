@@ -59,7 +59,8 @@ def _table(mode: str, rows: Sequence[Step | Gap], with_code: bool) -> str:
 
 def fragment(title: str, mode: str, rows: Sequence[Step | Gap]) -> str:
     return (
-        f'<div class="mg-explain"><style>{_asset("table.css")}</style>'
+        '<div class="mg-explain tex2jax_ignore mathjax_ignore">'  # a $ in a source line is no maths
+        f"<style>{_asset('table.css')}</style>"
         f"<p><b><code>{escape(title)}</code></b>, {mode} mode</p>{_table(mode, rows, True)}</div>"
     )
 

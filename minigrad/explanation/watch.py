@@ -103,7 +103,7 @@ class Watcher(Differentiation):
     def strip(self, tracer: Tracer) -> Array:
         result = super().strip(tracer)
         if not self._busy:
-            cut = _cutter(self, "the conversion to a plain value")
+            cut = _cutter(self, "a call that uses it as a constant")
             facts = self._facts(ignore if cut == "ignore" else stop_gradient, tracer)
             self.enter(result, rule="constant", cut=cut, **facts)
         return result
