@@ -21,7 +21,7 @@ with tempfile.TemporaryDirectory() as folder, sync_playwright() as playwright:
     path = Path(folder, "page.html")
     mg.explain(loss, 0.5, -1.0, 3.0).save(path)
     browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
-    page = browser.new_page(viewport={"width": 1280, "height": 550})
+    page = browser.new_page(viewport={"width": 1460, "height": 490})
     page.goto(path.as_uri())
     page.keyboard.press("End")
     page.keyboard.press("ArrowLeft")
