@@ -83,6 +83,7 @@ def test_a_constant_that_outlives_its_transform_still_works():
     kept = []
     mg.grad(lambda x: kept.append(np.ones(3)) or x)(1.0)
     kept[0][1:] += 1
+    assert kept[0].tobytes() == numpy.array([1.0, 2, 2]).tobytes()
     assert_same(numpy.asarray(kept[0] * 2), numpy.array([2.0, 4, 4]))
 
 

@@ -112,6 +112,12 @@ def test_a_view_first_read_inside_a_checkpoint_keeps_its_derivative():
     mg.check_grads(f, X)
 
 
+def test_where_keeps_float32_beside_a_python_number_under_jit():
+    x = X.astype(np.float32)
+    scaled = mg.jit(lambda x, s: np.multiply(x, s, out=None, where=x > 0))
+    assert_same(scaled(x, 2.0), 2 * np.maximum(x, 0))
+
+
 def test_a_write_inside_ignore_raises_under_vmap_too():
     def f(row):
         with mg.ignore():

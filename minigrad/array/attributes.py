@@ -1,12 +1,15 @@
 """An ndarray's attributes that describe its size and its memory."""
 
 import math
-from typing import Any, NoReturn
+from typing import Any
 
 from minigrad.array import views
+from minigrad.array.constant import CONSTANTS
 from minigrad.core.tracing import Tracer, peek
 from minigrad.errors import TracedConversionError, TracedWriteError
 from minigrad.typing import Array
+
+_EXPORTS = ("tobytes", "tofile", "dump", "dumps")
 
 
 class Flags:
@@ -46,13 +49,15 @@ class _NoMemoryError(TracedConversionError, AttributeError):
 
 
 def _needs_memory(name: str, fix: str = "") -> property:
-    def refuse(self: object) -> NoReturn:
+    def get(self: Tracer) -> Any:
+        if self.owner is CONSTANTS and name in _EXPORTS:
+            return getattr(self.value, name)
         raise _NoMemoryError(
             f"a traced array has no .{name}: its derivative is not in its memory.",
             fix or f"Use mg.stop_gradient(x).{name} if you want a constant.",
         )
 
-    return property(refuse)
+    return property(get)
 
 
 class ArrayAttributes(Tracer):
@@ -62,7 +67,7 @@ class ArrayAttributes(Tracer):
     resize = _needs_memory("resize", "Use np.resize(x, shape) or x.reshape(shape).")
     data, ctypes, byteswap = map(_needs_memory, ("data", "ctypes", "byteswap"))
     getfield, setfield = map(_needs_memory, ("getfield", "setfield"))
-    tobytes, tofile, dump, dumps = map(_needs_memory, ("tobytes", "tofile", "dump", "dumps"))
+    tobytes, tofile, dump, dumps = map(_needs_memory, _EXPORTS)
 
     @property
     def ndim(self) -> int:

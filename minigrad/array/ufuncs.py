@@ -11,8 +11,8 @@ from minigrad.array import objects
 from minigrad.array.constant import CONSTANTS
 from minigrad.array.items import accumulate, get_items, unravel
 from minigrad.core.tangents import AbstractZero
-from minigrad.core.tracing import Tracer, bind, convert, freeze, innermost, strip
-from minigrad.core.values import as_value, broadcasts_to, is_array
+from minigrad.core.tracing import Tracer, bind, convert, freeze, innermost, peek, strip
+from minigrad.core.values import NUMBERS, as_value, broadcasts_to, is_array
 from minigrad.errors import InputError, TracedConversionError
 from minigrad.operands import as_index, as_operand, is_object_array, is_scalar
 from minigrad.typing import Args, Array, Kwargs
@@ -47,10 +47,7 @@ def dispatch(ufunc: np.ufunc, method: str, args: Args, kwargs: Kwargs) -> Array:
     if (dtype := kwargs.pop("dtype", None)) is not None and np.dtype(dtype).kind != "b":
         operands = [_as_dtype(x, np.dtype(dtype), casting) for x in operands]
     if mask is not True:
-        # The entries left out are often the dangerous ones, as in a division by zero.
-        operands = [
-            x if np.isscalar(x) else np.where(mask, x, np.ones((), x.dtype)[()]) for x in operands
-        ]
+        operands = [_masked(x, mask, operands) for x in operands]
     with np.errstate(all=None if mask is True else "ignore"):
         results = bind(ufunc, operands, kwargs)
     stored = []
@@ -61,6 +58,14 @@ def dispatch(ufunc: np.ufunc, method: str, args: Args, kwargs: Kwargs) -> Array:
             )
         stored.append(result if out is None else write_out(out, result, casting))
     return tuple(stored) if ufunc.nout > 1 else stored[0]
+
+
+def _masked(x: Array, mask: Array, operands: Args) -> Array:
+    """The entries left out are often the dangerous ones, as in a division by zero."""
+    if np.isscalar(x):
+        return x
+    is_weak = type(peek(x)) in NUMBERS  # a Python number under jit, which must not widen float32
+    return np.where(mask, x, (np.result_type(*operands) if is_weak else x.dtype).type(1))
 
 
 def _as_dtype(x: Array, dtype: np.dtype[Any], casting: Any) -> Array:
