@@ -56,31 +56,52 @@ class Difference:
             slopes = [(a - b) / (2 * step) for a, b in zip(ahead, behind, strict=True)]
         return slopes, [4 * self.precision * np.abs(a) / step for a in ahead]
 
-    def disagreement(self, reduce: Function, claimed: list[Array]) -> str | None:
-        """Why `claimed` is not `reduce(slopes)`, or `None` if it is."""
-        first, first_noise = None, []
+    def balanced(self, weights: list[Array]) -> list[Array]:
+        """Scale the weights so that a small slope counts as much as a large one."""
+        scales = [self._scale(np.nan_to_num(s)) for s in self.estimate(self.steps[0])[0]]
+        return [
+            (w * (np.min(scale) / scale)).astype(w.dtype) if np.any(scale) else w
+            for w, scale in zip(weights, scales, strict=True)
+        ]
+
+    def pushed_wrongly(self, tangents: list[Array]) -> str | None:
+        """Why these are not the tangents of the outputs, or `None` if they are."""
+        return self._disagreement(tangents, list, list)
+
+    def pulled_wrongly(self, weights: list[Array], claimed: float) -> str | None:
+        """Why `claimed` is not the inner product of the weights and those tangents."""
+
+        def bound(errors: list[Array]) -> list[Array]:
+            # The weights have random signs, so errors add up as the sides of a right triangle do.
+            terms = (np.abs(w) * error for w, error in zip(weights, errors, strict=True))
+            return [2 * np.sqrt(sum(np.sum(np.square(term, dtype=float)) for term in terms))]
+
+        return self._disagreement([claimed], lambda slopes: [inner(weights, slopes)], bound)
+
+    def _scale(self, slopes: Array) -> Array:
+        """What an entry's error is measured against: itself, and a little of the largest."""
+        return np.abs(slopes) + self.precision**0.2 * np.max(np.abs(slopes), initial=0)
+
+    def _disagreement(self, claimed: list[Array], reduce: Function, bound: Function) -> str | None:
+        first: list[Array] = []
+        noise: list[Array] = []
         for step in self.steps:
             if step < 4 * self.precision * self._size:
                 continue
-            slopes, noise = self.estimate(step)
-            wanted, spread = reduce(slopes, False), reduce([np.abs(s) for s in slopes], True)
-            if first is None or not all(np.all(np.isfinite(n)) for n in (*first, *first_noise)):
+            slopes, its_noise = self.estimate(step)
+            if not first or not all(np.all(np.isfinite(x)) for x in (*first, *noise)):
                 # A smaller step may not excuse an error by its own, larger, rounding error.
-                first, first_noise = wanted, reduce(noise, True)
-            if all(
-                np.all(np.abs(c - w) <= self.tolerance * np.max(s, initial=0) + 8 * n)
-                for c, w, s, n in zip(claimed, wanted, spread, first_noise, strict=True)
-            ):
+                first, noise = reduce(slopes), its_noise
+            pairs = zip(slopes, noise, strict=True)
+            allowed = bound([self.tolerance * self._scale(s) + 8 * n for s, n in pairs])
+            triples = zip(claimed, reduce(slopes), allowed, strict=True)
+            if all(np.all(np.abs(c - wanted) <= most) for c, wanted, most in triples):
                 return None
-        if first is not None and self._tends_to_zero(reduce, claimed, first):
+        # A slope of 0 gives no scale for a tolerance, but its estimates shrink as step².
+        triples = zip(claimed, reduce(self.estimate(self.steps[0] / 10)[0]), first, strict=True)
+        if all(np.all((c == 0) & (np.abs(fine) <= np.abs(w) / 50)) for c, fine, w in triples):
             return None
         return f"it gives {_brief(claimed)}, but finite differences give {_brief(first)}"
-
-    def _tends_to_zero(self, reduce: Function, claimed: list[Array], coarse: list[Array]) -> bool:
-        """A slope of 0 gives no scale for a tolerance, but its estimates shrink as step²."""
-        fine = reduce(self.estimate(self.steps[0] / 10)[0], False)
-        triples = zip(claimed, fine, coarse, strict=True)
-        return all(np.all((c == 0) & (np.abs(f) <= np.abs(w) / 50)) for c, f, w in triples)
 
 
 def _brief(values: Any) -> str:
@@ -100,21 +121,19 @@ def _check(f: Function, xs: list[Array], names: list[str], order: int, route: st
     def reverse(*xs: Array) -> list[Array]:
         return list(vjp(f, *xs)[1](weights))
 
-    def weighted(slopes: list[Array], is_bound: bool) -> list[Array]:
-        return [inner([np.abs(w) for w in weights] if is_bound else weights, slopes)]
-
     def demand(mode: str, name: str, fault: str | None) -> None:
         if fault:
             raise AssertionError(f"{mode}-mode derivative of {route} by {name} is wrong: {fault}")
 
-    cotangents = reverse(*xs)
+    _, pullback = vjp(f, *xs)
     for i, (name, direction) in enumerate(zip(names, directions, strict=True)):
         difference = Difference(f, xs, i, direction)
         tangents = [direction if k == i else DOES_NOT_EXIST for k in range(len(xs))]
         pushed = jvp(f, xs, tangents)[1]
-        demand("the forward", name, difference.disagreement(lambda slopes, _: slopes, pushed))
-        pulled = [inner([cotangents[i]], [direction])]
-        demand("the reverse", name, difference.disagreement(weighted, pulled))
+        demand("the forward", name, difference.pushed_wrongly(pushed))
+        balanced = difference.balanced(weights)
+        pulled = inner([pullback(balanced)[i]], [direction])
+        demand("the reverse", name, difference.pulled_wrongly(balanced, pulled))
     if order > 1:
         _check(forward, xs, names, order - 1, f"the jvp of {route}")
         _check(reverse, xs, names, order - 1, f"the vjp of {route}")

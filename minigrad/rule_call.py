@@ -194,7 +194,7 @@ class RuleCall:
                 declared = self._declared()
                 leading = (first,) if self.mode == "frule" or declared.selective else ()
                 result = declared.rule(*leading, *args, **kwargs)
-            elif rule.kind == "non_differentiable" and not rule.call(*args):
+            elif rule.kind == "non_differentiable" and not rule.call(*args, **kwargs):
                 result = None
             elif self.mode == "frule":  # the engine makes these rules, so it has nothing to hide
                 result = direct.frule(first, self.func, *args, **kwargs)

@@ -80,9 +80,11 @@ class _Checks:
             return
         difference = Difference(self.of([i]), [self.xs[i]], 0, self.directions[i])
         if self.call.mode == "frule":
-            fault = _pushed_wrongly(difference, materialize(claim, self.ys))
+            fault = difference.pushed_wrongly(materialize(claim, self.ys))
         else:
-            fault = _pulled_wrongly(difference, self.weights, self.paired(self.call, i, claim))
+            weights = difference.balanced(self.weights)
+            pulled = self.paired(self.call, i, list(self.call.pull([i], weights).values()))
+            fault = difference.pulled_wrongly(weights, pulled)
         if fault:
             self.call.fail("finite differences", f"by {self.call.names[i]}, {fault}")
 
@@ -178,12 +180,12 @@ class _Checks:
         difference = Difference(of_one, [x], 0, direction)
 
         def forward() -> str | None:
-            return _pushed_wrongly(difference, jvp(of_one, (x,), (direction,))[1])
+            return difference.pushed_wrongly(jvp(of_one, (x,), (direction,))[1])
 
         def reverse() -> str | None:
             ys, pullback = vjp(of_one, x)
-            weights = [random_like(y, self.rng) for y in ys]
-            return _pulled_wrongly(difference, weights, inner([*pullback(weights)], [direction]))
+            weights = difference.balanced([random_like(y, self.rng) for y in ys])
+            return difference.pulled_wrongly(weights, inner([*pullback(weights)], [direction]))
 
         missing = []
         for check in (forward, reverse):
@@ -193,17 +195,6 @@ class _Checks:
             except MissingRuleError as error:
                 missing.append(error)
         return f"neither mode can differentiate it: {missing[0]}" if len(missing) == 2 else None
-
-
-def _pushed_wrongly(difference: Difference, tangents: list[Array]) -> str | None:
-    return difference.disagreement(lambda slopes, is_bound: slopes, tangents)
-
-
-def _pulled_wrongly(difference: Difference, weights: list[Array], claimed: float) -> str | None:
-    def weighted(slopes: list[Array], is_bound: bool) -> list[Array]:
-        return [inner([np.abs(w) for w in weights] if is_bound else weights, slopes)]
-
-    return difference.disagreement(weighted, [claimed])
 
 
 def check_frule(f: Function, /, *args: Any, **kwargs: Any) -> None:

@@ -2,6 +2,8 @@
 
 import math
 import operator
+from collections import deque
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -46,14 +48,21 @@ class TestNonDifferentiable:
     def test_is_a_constant(self, derivative):
         assert derivative(lambda x: x * norm(x, 4.0, scale=x))(3.0) == 15.0
 
-    def test_gets_plain_values_that_it_may_overwrite(self):
-        @mg.non_differentiable
-        def spoil(x):
-            assert type(x) is np.ndarray
-            x[:] = 0
+    def test_gets_plain_values_and_the_callers_own_containers(self):
+        note, log = mg.non_differentiable(lambda log, x: log.append(type(x))), []
+        assert mg.grad(mg.grad(lambda x: note(log, x) or x**3))(2.0) == 12.0
+        assert log == [np.float64]
 
-        f = lambda x: spoil(x) or np.sum(x**3)  # noqa: E731
-        assert_array_equal(mg.hessian(f)(X), np.diag(6 * X))
+    def test_cannot_write_into_a_traced_array(self):
+        with pytest.raises(ValueError, match="read-only"):
+            mg.grad(lambda x: mg.non_differentiable(lambda y: y.fill(0))(x) or np.sum(x))(X)
+
+    def test_a_signature_covers_parameters_with_defaults(self):
+        rounded, rules = mg.primitive(lambda x, how=None: 2 * x), mg.RuleSet()
+        rules.non_differentiable(rounded, float, str)
+        slope = mg.grad(rounded, disconnected="symbolic")
+        with mg.using(rules):
+            assert (slope(1.0, "up"), slope(1.0, how="up"), slope(1.0)) == (ZERO, ZERO, 2.0)
 
     @every_route
     @pytest.mark.filterwarnings("error::minigrad.JitWarning")
@@ -144,6 +153,17 @@ class TestCutting:
     @every_route
     def test_every_enclosing_differentiation_is_cut(self, derivative, inner, cut):
         assert derivative(inner(lambda x: x * x * cut({"x": x})["x"]))(3.0) == 6.0
+
+    @pytest.mark.parametrize(
+        "cut", [mg.stop_gradient, lambda x: mg.ignore(lambda: x), lambda x: mg.hook(abs, x)]
+    )
+    @pytest.mark.parametrize(
+        "hide", [lambda x: SimpleNamespace(w=[x]), lambda x: deque([x]), lambda x: iter([x])]
+    )
+    def test_a_traced_value_inside_another_object_is_refused(self, cut, hide):
+        with pytest.raises(mg.InputError, match="holds a traced value"):
+            mg.grad(lambda x: cut(hide(x)) and x)(1.0)
+        assert mg.grad(lambda x: cut(hide(2.0)) and x)(1.0) == 1.0
 
     def test_a_stopped_value_is_a_copy(self):
         def f(x):

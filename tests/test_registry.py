@@ -95,6 +95,14 @@ class TestWhatARuleGets:
         got = derivative(lambda x: np.sum(2 * (triple(x) + x + triple(x))))(X)
         assert np.sum(got) == 28.0
 
+    @both_modes
+    def test_a_write_into_a_primal_is_loud(self, rules, derivative):
+        double = mg.primitive(lambda x: operator.imul(x, 2))
+        rules.scalar_rule(double, lambda y, x: 2)
+        with pytest.raises(ValueError, match="read-only") as caught:
+            derivative(lambda x: np.sum(x * x + double(x)))(X)
+        assert "plugin 'mine'" in caught.value.__notes__[0]
+
     def test_a_rule_may_return_a_scratch_buffer(self, rules):
         scratch = np.zeros(2)
         f = mg.primitive(lambda x: np.multiply(x, 2, out=scratch))
@@ -157,7 +165,12 @@ class TestWhatTheEngineRestores:
 
     @pytest.mark.parametrize(
         "rule",
-        [lambda t, x: (x, 1.0), lambda t, x: (x, None), lambda t, x: x, lambda t, x: ((x, x), t[0])],
+        [
+            lambda t, x: (x, 1.0),
+            lambda t, x: (x, None),
+            lambda t, x: x,
+            lambda t, x: ((x, x), t[0]),
+        ],
     )
     def test_a_wrong_frule_is_named(self, rules, rule):
         same = mg.primitive(lambda x: x)

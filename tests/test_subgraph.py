@@ -334,3 +334,15 @@ def test_peak_memory_falls_five_times(compile_):
             tracemalloc.stop()
 
     assert peak(block) >= 5 * peak(checkpoint(block))
+
+
+@pytest.mark.parametrize("scale", [lambda k: k, lambda k: np.full(300, k)])
+def test_a_closed_over_constant_that_changes_is_loud_even_if_the_outputs_agree(scale):
+    def f(w):
+        total = 0.0
+        for k in map(scale, (1.0, 2.0, 3.0)):
+            total = total + mg.checkpoint(lambda u: np.sum(u * k))(w)  # noqa: B023
+        return total
+
+    with pytest.raises(mg.RuleError, match="read other constants"):
+        mg.grad(f)(0.0)

@@ -351,6 +351,19 @@ class TestCheckGrads:
         with mg.using(rules), pytest.raises(AssertionError, match=f"{mode}-mode.*argument 0"):
             mg.check_grads(f, np.array([0.3, 0.9]), order=1)
 
+    @pytest.mark.parametrize("mode", ["forward", "reverse"])
+    @pytest.mark.parametrize(
+        ("x", "fault"),
+        [
+            (np.linspace(0, 1, 10_000, dtype=np.float32), lambda x: 1.1 * np.cos(x)),
+            (np.array([0.0, np.pi / 2 - 1e-7]), lambda x: np.cos(x) * (x < 1)),
+        ],
+    )
+    def test_a_fault_is_not_lost_among_other_entries(self, mode, x, fault):
+        f, rules = self.with_slopes(*((fault, np.cos) if mode == "forward" else (np.cos, fault)))
+        with mg.using(rules), pytest.raises(AssertionError, match=f"{mode}-mode"):
+            mg.check_grads(f, x, order=1)
+
     def test_catches_a_wrong_second_order(self):
         f, rules = self.with_slopes(np.cos, lambda x: np.cos(mg.stop_gradient(x)))
         with mg.using(rules):

@@ -44,7 +44,18 @@ def is_paused(trace: Trace) -> bool:
 
 
 def without_derivatives(values: tree.Tree) -> tree.Tree:
-    return tree.map_leaves(lambda x: detached(strip(x)) if isinstance(x, Tracer) else x, values)
+    return tree.map_leaves(lambda x: detached(strip(x)), values)
+
+
+def call_on_plain_values(func: Function, args: Args, kwargs: Kwargs) -> Array:
+    """Lend the values read-only, as a write would not reach the traced array but spoil the tape."""
+
+    def lend(arg: tree.Tree) -> tree.Tree:
+        if innermost([arg]) is None:
+            return arg  # the caller's own list or dict, which the function may change
+        return tree.map_leaves(lambda x: read_only(strip(x)) if isinstance(x, Tracer) else x, arg)
+
+    return bind(func, [lend(arg) for arg in args], {key: lend(x) for key, x in kwargs.items()})
 
 
 class Differentiation(Trace):
@@ -64,7 +75,7 @@ class Differentiation(Trace):
 
     def process(self, func: Function, args: Args, kwargs: Kwargs) -> Array:
         if self.level < paused_below.get():
-            return bind(func, *tree.map_leaves(self._lend, (args, kwargs)))
+            return call_on_plain_values(func, args, kwargs)
         for rule in self.rules[func]:
             if kwargs and not self._can_pass(kwargs, rule):
                 continue
@@ -72,7 +83,7 @@ class Differentiation(Trace):
                 result = self.apply(rule, args, kwargs)
             elif rule.kind != "non_differentiable":
                 result = self.expand(rule, args, kwargs)
-            elif rule.call(*args):
+            elif rule.call(*args, **kwargs):
                 return self.call_as_constant(rule, args, kwargs)
             else:
                 continue
@@ -90,7 +101,7 @@ class Differentiation(Trace):
             args = [tree.map_leaves(strip, arg) for arg in args]
             return bind(rule.func, args, kwargs and tree.map_leaves(strip, kwargs))
         with paused():  # the function may close over traced values, too
-            return without_derivatives(bind(rule.func, *without_derivatives((args, kwargs))))
+            return without_derivatives(call_on_plain_values(rule.func, args, kwargs))
 
     def result_of(self, rule: Rule, y: Array) -> Array:
         """Check one result of a rule. Rules work beneath this trace, so it cannot be ours."""
@@ -121,10 +132,6 @@ class Differentiation(Trace):
             "you want a constant. To store it in an array, make the array with np.zeros_like(x),\n"
             "or `import minigrad.numpy as np`.",
         )
-
-    @staticmethod
-    def _lend(x: Array) -> Array:
-        return read_only(strip(x)) if isinstance(x, Tracer) else x
 
     def _can_pass(self, kwargs: Kwargs, rule: Rule) -> bool:
         return rule.accepts(kwargs) and (

@@ -19,7 +19,7 @@ class Rule:
     batch               (batched, *args, **kwargs) -> y
     decompose           (*args, **kwargs) -> y, in other NumPy calls
     body                a primitive's own code; it never declines
-    non_differentiable  (*args) -> whether this call has no derivative
+    non_differentiable  (*args, **kwargs) -> whether this call has no derivative
     """
 
     func: Function
@@ -36,8 +36,10 @@ class Rule:
         return self.keywords is None or self.keywords.issuperset(kwargs)
 
     def error(self, fault: str, fix: str) -> RuleError:
-        culprit = f"the {self.kind} rule for {name_of(self.func)} from plugin {self.plugin!r}"
-        return RuleError(f"{culprit} {fault}.", fix)
+        return RuleError(f"{self} {fault}.", fix)
+
+    def __str__(self) -> str:
+        return f"the {self.kind} rule for {name_of(self.func)} from plugin {self.plugin!r}"
 
 
 Rules: TypeAlias = Mapping[Function, tuple[Rule, ...]]

@@ -121,8 +121,8 @@ def escaped() -> EscapedTracerError:
     return EscapedTracerError(
         "a traced value was used after its transform returned.",
         "Return it instead of storing it (has_aux=True hands back extra results), or store\n"
-        "mg.stop_gradient(value). A rule must take such a value as an argument of its\n"
-        "mg.primitive, not close over it.",
+        "mg.stop_gradient(value). A hook may close over only such a constant; a rule must take\n"
+        "the value as an argument of its mg.primitive.",
     )
 
 

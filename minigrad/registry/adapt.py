@@ -13,13 +13,14 @@ import numpy as np
 from minigrad import tree
 from minigrad.core.rule import Rule
 from minigrad.core.tangents import Thunk, force
-from minigrad.core.values import detached
-from minigrad.errors import EscapedTracerError
+from minigrad.core.tracing import freeze
+from minigrad.core.values import detached, read_only
+from minigrad.errors import EscapedTracerError, MinigradError
 from minigrad.operands import packed
 from minigrad.registry.declared import Chain, Declared, NoDerivative
 from minigrad.registry.ruleset import Hook
 from minigrad.registry.signatures import keywords_of
-from minigrad.typing import Array, Function, Pullback, Tangents
+from minigrad.typing import Args, Array, Function, Kwargs, Pullback, Tangents
 
 
 def adapt(supplied: Function, hook: Hook, func: Function, plugin: str) -> Iterator[Rule]:
@@ -68,9 +69,22 @@ def _check_pair(rule: Rule, result: object, form: str) -> None:
         raise rule.error(f"did not return {form}", f"Return {form}, or None to decline the call.")
 
 
+def _call_guarded(rule: Rule, first: Args, args: Args, kwargs: Kwargs) -> Any:
+    # Other pullbacks hold the same primals, so a write into one must fail.
+    args, kwargs = tree.map_leaves(lambda x: read_only(freeze(x)), (args, kwargs))
+    try:
+        return rule.call(*first, *args, **kwargs)
+    except MinigradError:
+        raise
+    except Exception as error:
+        call = f"{len(args)} read-only positional arguments and the keywords {list(kwargs)}"
+        error.add_note(f"Raised in {rule}, which got {call}.")
+        raise
+
+
 def _guarded_frule(rule: Rule) -> Function:
     def call(tangents: Tangents, /, *args: Any, **kwargs: Any) -> Any:
-        result = rule.call(_isolated(tangents), *args, **kwargs)
+        result = _call_guarded(rule, (_isolated(tangents),), args, kwargs)
         if result is not None:
             _check_pair(rule, result, "(y, dy)")
         return _isolated(result)
@@ -79,10 +93,13 @@ def _guarded_frule(rule: Rule) -> Function:
 
 
 def _guarded_rrule(rule: Rule, declared: Declared) -> Function:
-    pure, selective, rrule = declared.pure, declared.selective, declared.rule
+    pure, selective = declared.pure, declared.selective
 
     def call(wanted: Sequence[object], /, *args: Any, **kwargs: Any) -> Any:
-        result = rrule(wanted, *args, **kwargs) if selective else rrule(*args, **kwargs)
+        if pure:
+            result = rule.call(*args, **kwargs)
+        else:
+            result = _call_guarded(rule, (wanted,) if selective else (), args, kwargs)
         if result is None:
             return None
         _check_pair(rule, result, "(y, pullback)")

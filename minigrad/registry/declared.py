@@ -10,6 +10,7 @@ from minigrad.core.tangents import DOES_NOT_EXIST, ZERO
 from minigrad.core.tracing import Tracer, peek
 from minigrad.core.values import is_array
 from minigrad.operands import is_scalar
+from minigrad.registry.signatures import spelling_of
 from minigrad.typing import Function
 
 TypePattern = type | tuple[type, ...] | EllipsisType | Any
@@ -39,11 +40,15 @@ class NoDerivative:
     types: tuple[TypePattern, ...] = ()
     pure: bool = False
 
-    def matches(self, *args: object) -> bool:
+    def matches(self, /, *args: object, **kwargs: object) -> bool:
         if not self.types:
             return True
         open_ended = self.types[-1] is Ellipsis
         types: tuple[Any, ...] = self.types[:-1] if open_ended else self.types
+        if len(args) < len(types):  # a parameter with a default arrives by keyword
+            spelling = getattr(self.func, "spelling", None) or spelling_of(self.func)
+            given = spelling.defaults | kwargs
+            args += tuple(given[n] for n in spelling.names[len(args) : len(types)] if n in given)
         if len(args) < len(types) or (len(args) > len(types) and not open_ended):
             return False
         return all(map(isinstance, map(_stand_in, args), types))
@@ -51,7 +56,7 @@ class NoDerivative:
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         if self.hook == "frule":
             args = args[1:]
-        if not self.matches(*args):
+        if not self.matches(*args, **kwargs):
             return None
         y = self.func(*args, **kwargs)
         return (y, ZERO) if self.hook == "frule" else (y, lambda dy: (DOES_NOT_EXIST,) * len(args))

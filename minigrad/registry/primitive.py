@@ -41,7 +41,8 @@ class Primitive(Wrapper):
         for rule in trace.rules[self]:
             if rule.kind != "non_differentiable":
                 break
-            if rule.writes and rule.call(*self.spelling(args, kwargs)[0]):
+            args, kwargs = self.spelling(args, kwargs)
+            if rule.writes and rule.call(*args, **kwargs):
                 return trace.call_as_constant(rule, args, kwargs)
         return self.function(*args, **kwargs)
 

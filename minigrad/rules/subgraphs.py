@@ -8,7 +8,7 @@ from minigrad.core.reverse import Node
 from minigrad.core.rule import Rule
 from minigrad.core.sweep import fit
 from minigrad.core.tangents import ZERO, AbstractZero, force
-from minigrad.core.values import as_value, detached, is_perturbable
+from minigrad.core.values import as_value, is_perturbable
 from minigrad.registry.hooks import hookimpl
 from minigrad.registry.ruleset import Hook, RuleSet
 from minigrad.registry.signatures import keywords_of
@@ -20,7 +20,7 @@ from minigrad.typing import Array, Function, Pullback, Tangents
 
 
 def subgraph_rrule(graph: Subgraph, /, *args: Any, **kwargs: Any) -> tuple[Array, Pullback]:
-    y = graph(*tree.map_leaves(detached, args), **kwargs)  # it may write into its arguments
+    y = graph(*args, **kwargs)
 
     def subgraph_pullback(dy: Array) -> Any:
         named = keywords_of(graph.pullback) if kwargs else None

@@ -45,7 +45,7 @@ class BatchTrace(Trace):
             if rule.kind not in ("batch", "decompose") and rule.accepts(kwargs)
         ]
         closed = isinstance(func, Effect) or any(
-            rule.call(*args) if rule.kind == "non_differentiable" else not by_keyword
+            rule.call(*args, **kwargs) if rule.kind == "non_differentiable" else not by_keyword
             for rule in derivatives
         )
         for rule in self.snapshot.batch[func]:

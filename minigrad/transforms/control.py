@@ -1,20 +1,27 @@
 """Cutting differentiation: `stop_gradient`, `ignore` and `non_differentiable`."""
 
+import gc
 from collections.abc import Callable
 from contextlib import AbstractContextManager
+from types import BuiltinFunctionType, CodeType, FunctionType, ModuleType
 from typing import Any, ParamSpec, TypeVar, overload
 
 from minigrad import tree
 from minigrad.core.differentiation import paused, without_derivatives
+from minigrad.core.tracing import Tracer
+from minigrad.core.values import is_value
 from minigrad.errors import InputError
 from minigrad.operands import packed
 from minigrad.registry.plugins import current_snapshot
 from minigrad.registry.primitive import NonDifferentiable, is_interceptable
-from minigrad.typing import Function, Transformed
+from minigrad.typing import Array, Function, Transformed
 from minigrad.wrapper import Wrapper
 
 P = ParamSpec("P")
 T = TypeVar("T")
+
+_CODE = (type, ModuleType, FunctionType, BuiltinFunctionType, CodeType, Wrapper)
+_MOST_OBJECTS = 1000
 
 
 def stop_gradient(values: T) -> T:
@@ -23,9 +30,25 @@ def stop_gradient(values: T) -> T:
     >>> mg.grad(lambda a, b: mg.stop_gradient(a) * b, argnums=(0, 1))(2.0, 3.0)
     (np.float64(0.0), np.float64(2.0))
     """
-    with paused():
-        constants: T = without_derivatives(tree.map_leaves(packed, values))
+    constants: T = without_derivatives(tree.map_leaves(opened, values))
     return constants
+
+
+def opened(leaf: Array) -> Array:
+    """The leaf, packed. An object that is no tree must not hide a traced value from us."""
+    leaf = packed(leaf)
+    inside, seen = [leaf] if not is_value(leaf) else [], set[int]()
+    while inside and len(seen) < _MOST_OBJECTS:
+        if isinstance(item := inside.pop(0), Tracer):
+            if item.owner.differentiates and not item.owner.finished:
+                raise InputError(
+                    f"a {type(leaf).__name__} holds a traced value where minigrad cannot reach it.",
+                    "Pass the values themselves, in a tuple, list, dict, namedtuple or dataclass.",
+                )
+        elif id(item) not in seen and not isinstance(item, _CODE):
+            seen.add(id(item))
+            inside += gc.get_referents(item)[:_MOST_OBJECTS]
+    return leaf
 
 
 @overload

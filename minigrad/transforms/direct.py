@@ -1,11 +1,13 @@
 """For authors of rules: call the winning rule directly, and give tangents a shape."""
 
+import operator
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from minigrad import tree
+from minigrad.array.functions import normalised
 from minigrad.core.reverse import Node
 from minigrad.core.rule import Rule
 from minigrad.core.sweep import fit
@@ -24,10 +26,9 @@ from minigrad.core.values import (
     zero_tangent,
 )
 from minigrad.errors import InputError, name_of
-from minigrad.operands import as_operand
+from minigrad.operands import as_index, as_operand
 from minigrad.registry.plugins import current_snapshot
 from minigrad.registry.primitive import Primitive, is_interceptable
-from minigrad.registry.signatures import spelling_of
 from minigrad.transforms.boundary import shaped_like, zeros_like
 from minigrad.transforms.forward import admit_tangents, push
 from minigrad.transforms.reverse import vjp
@@ -72,8 +73,10 @@ def spelled(func: Function, args: Args, kwargs: Kwargs) -> tuple[tuple[Any, ...]
         args, kwargs = func.spelling(args, kwargs)
     elif isinstance(func, np.ufunc):
         args = [as_operand(arg) for arg in args]
+    elif func is operator.getitem:
+        args = [args[0], as_index(args[1])]
     else:
-        args, kwargs = spelling_of(func)(args, kwargs)
+        args, kwargs = normalised(func, args, kwargs)
     if not isinstance(func, Primitive) and all(type(arg) in NUMBERS for arg in args):
         args = [as_value(arg) for arg in args]  # NumPy's arithmetic, not Python's
     return tree.map_leaves(detached, tuple(args)), tree.map_leaves(detached, kwargs)
@@ -95,7 +98,7 @@ def rrule(func: Function, /, *args: Any, **kwargs: Any) -> tuple[Array, Pullback
         if rule.kind == "body" or not rule.accepts(kwargs):
             continue
         if rule.kind == "non_differentiable":
-            if rule.call(*args):
+            if rule.call(*args, **kwargs):
                 return bind(func, args, kwargs), lambda dy: (DOES_NOT_EXIST,) * len(args)
         elif rule.kind == "decompose":
             y, pullback = vjp(
@@ -164,7 +167,7 @@ def frule(
         if rule.kind == "body" or not rule.accepts(kwargs):
             continue
         if rule.kind == "non_differentiable":
-            if rule.call(*args):
+            if rule.call(*args, **kwargs):
                 return bind(func, args, kwargs), ZERO
         elif rule.kind == "decompose":
             inputs, admitted = admit_tangents(args, tangents)

@@ -13,8 +13,8 @@ from minigrad.core.tangents import AbstractZero
 from minigrad.core.tracing import innermost, running
 from minigrad.core.values import as_value, detached
 from minigrad.errors import InputError
-from minigrad.operands import packed
 from minigrad.registry.primitive import Builtin, Effect
+from minigrad.transforms.control import opened
 from minigrad.transforms.vmap import vmap
 from minigrad.typing import Array, Function
 
@@ -83,7 +83,7 @@ def hook(fn: Callable[[Any], Any], x: T) -> T:
     """
     if not callable(fn):
         raise InputError("hook takes the function first.", "Write mg.hook(fn, x).")
-    x = tree.map_leaves(packed, x)
+    x = tree.map_leaves(opened, x)
     if any(map(is_differentiated, tree.leaves(x))):
         x = hooked(x, fn=fn)
     return x

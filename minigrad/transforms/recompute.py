@@ -57,6 +57,39 @@ def _parts(x: Array, trace: Trace) -> list[Array]:
     return _parts(x.value, trace) + _parts(x.link, trace)
 
 
+@contextmanager
+def _noting_constants(trace: ReverseTrace) -> Iterator[list[Array]]:
+    """Collect a digest of each constant that a rule gets.
+
+    Equal outputs do not show that two runs are the same: `u * k` is 0 at `u = 0` for any `k`.
+    """
+    digests: list[Array] = []
+    outer, apply = vars(trace).get("apply"), trace.apply
+
+    def noting(rule: Rule, args: Args, kwargs: Kwargs) -> Array:
+        constants = (as_value(peek(x)) for x in tree.leaves(args) if not trace.owns(x))
+        digests.extend(_digest(x) for x in constants if is_value(x) and x.dtype.kind in "biufc")
+        return apply(rule, args, kwargs)
+
+    vars(trace)["apply"] = noting
+    try:
+        yield digests
+    finally:
+        if outer is None:
+            del trace.apply
+        else:
+            vars(trace)["apply"] = outer
+
+
+def _digest(x: Array) -> Array:
+    """Some entries of an array, and the sum of the sizes of all."""
+    if not x.shape:
+        return x.copy()
+    with np.errstate(all="ignore"):
+        sample = x.ravel()[:: max(1, x.size // 64)]
+        return np.concatenate([sample, np.abs(x).sum().reshape(1)])
+
+
 class Segment:
     """One run of a function, on a tape of its own."""
 
@@ -67,7 +100,8 @@ class Segment:
         # With a new tuple here, views read their arrays again, and keep nothing from this tape.
         token = running.set((*running.get(),))
         try:
-            self.result = f(*args, **kwargs)
+            with _noting_constants(trace) as self.constants:
+                self.result = f(*args, **kwargs)
             outputs = [trace.constants.keep(y) for y in _entries(tree.leaves(self.result))]
             written = [freeze(x) for x in _entries(arguments)]  # `f` may have written into them
         except BaseException:
@@ -111,7 +145,7 @@ class Recomputation:
         if not outputs:
             return
         self.positions, self.parents = list(outputs), first.sources(outputs.values())
-        self.values = first.values
+        self.values, self.constants = first.values, first.constants
         nodes = Nodes(tree.flatten(self.positions)[1], list(outputs.values()))
         rule = Rule(self.f, "rrule", self.pullback, "minigrad")
         self.trace.tape.append((nodes, self.pullback, list(self.parents), rule))
@@ -123,6 +157,9 @@ class Recomputation:
             raise self._changed("gave other outputs")
         if set(second.sources(outputs)) != set(self.parents):
             raise self._changed("read other traced values")
+        earlier = iter(self.constants)  # the first run may also have brought views up to date
+        if not all(any(_same(old, new) for old in earlier) for new in second.constants):
+            raise self._changed("read other constants")
         sweep = Sweep()
         for node, cotangent in zip(outputs, dy, strict=True):
             if cotangent is not ZERO:

@@ -38,6 +38,6 @@ CASES = [
     ),
     case(linalg.lstsq, real(4, 3) @ SPREAD, real(4), rcond=0.1),
     case(if_full_rank, real(2), via=lambda x: if_full_rank(x, np.True_)),
-    case(constant_qr, real(3, 2), via=lambda a: constant_qr(a, "raw")),
+    case(constant_qr, real(3, 2), via=lambda a: a * np.sign(constant_qr(a, "raw")[0].T)),
     case(kink, real(2), np.zeros(2, bool)),
 ]
