@@ -69,4 +69,7 @@ class Bindings:
         for scope, name, value in self._globals:
             if scope.get(name, _UNBOUND) is not value:
                 return False
-        return all(_contents(cell) is value for cell, value in self._cells) if self._cells else True
+        for cell, value in self._cells:  # noqa: SIM110 (this runs on every call)
+            if _contents(cell) is not value:
+                return False
+        return True

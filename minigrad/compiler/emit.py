@@ -16,6 +16,7 @@ from minigrad.compiler.text import Namespace, identifier
 from minigrad.typing import Function
 
 CHUNK = 5_000  # operations in one function
+_BRIEF = 64  # operations
 _WORTH_DELETING = 2_000  # entries
 
 
@@ -74,8 +75,10 @@ class _Body:
     ) -> None:
         self._program, self._names, self._last_read = program, names, last_read
         self._slots = slots  # the key in `live` of each value that outlives its function
-        self._free: list[str] = []
-        self._new_names = (f"v{i}" for i in itertools.count())
+        # Short-lived floats get names of their own: CPython is quickest with the first 256 names.
+        self._free: dict[str, list[str]] = {"v": [], "t": []}
+        self._counts = {prefix: itertools.count() for prefix in self._free}
+        self._turn = 0
         self._lines: list[str] = []
 
     def lines(self, ops: list[Op], start: int, given: dict[Var, str] | None = None) -> list[str]:
@@ -83,47 +86,58 @@ class _Body:
         end, lines = start + len(ops), self._lines
         last_here = {var: turn for turn, op in enumerate(ops, start) for var in op.inputs}
         for turn, op in enumerate(ops, start):
+            self._turn = turn
             for var in op.inputs:
                 if var not in variables:
                     access = "[{}]" if self._last_read[var] >= end else ".pop({})"
                     lines.append(f"{self._name(var)} = live{access.format(self._slots[var])}")
             if op.func is tuple:
                 return [*lines, f"return {self._result()}"]
-            self._write(op, [var for var in dict.fromkeys(op.inputs) if last_here[var] == turn])
+            dying = [var for var in dict.fromkeys(op.inputs) if last_here[var] == turn]
+            released = self._write(op, dying)
             for var in op.outputs:
                 if self._last_read.get(var, 0) >= end:
                     self._slots[var] = len(self._slots)
                     lines.append(f"live[{self._slots[var]}] = {variables[var]}")
+                if var not in last_here:
+                    released += self._release([var])
+            if released:
+                lines.append(f"del {', '.join(released)}")
         return [*lines, "return live"]
 
     def _name(self, var: Var) -> str:
-        name = self._names.variables[var] = (
-            self._free.pop() if self._free else next(self._new_names)
-        )
+        is_brief = var.kind is float and self._last_read.get(var, 0) - self._turn < _BRIEF
+        prefix = "t" if is_brief else "v"
+        free = self._free[prefix]
+        name = free.pop() if free else f"{prefix}{next(self._counts[prefix])}"
+        self._names.variables[var] = name
         return name
 
-    def _write(self, op: Op, dying: list[Var]) -> None:
-        names, lines = self._names, self._lines
-        if op.func is guard:
-            lines.append(statements.check(op, names))
-        elif op.into is not None:
-            lines += statements.update(op, names)
-            names.variables[op.outputs[0]] = names.variables[op.into]
-            dying.remove(op.into)
-        else:
-            call = statements.call(op, names)
-
+    def _release(self, variables: list[Var]) -> list[str]:
+        """Free the names of dead variables. Return those that hold a large array."""
         large = []
-        for var in sorted(dying, key=_is_large) if len(dying) > 1 else dying:
-            if (name := names.variables.pop(var)).startswith("v"):
-                self._free.append(name)
+        for var in sorted(variables, key=_is_large):  # so that a large one is overwritten first
+            name = self._names.variables.pop(var)
+            if name[0] in self._free:  # it is not a parameter
+                self._free[name[0]].append(name)
                 large += [name] * _is_large(var)
-        if op.func is not guard and op.into is None:
-            targets = [self._name(var) for var in op.outputs]
-            lines += self._assignment(op, targets, call)
-            large = [name for name in large if name not in targets]
-        if large:
-            lines.append(f"del {', '.join(large)}")
+        return large
+
+    def _write(self, op: Op, dying: list[Var]) -> list[str]:
+        """Add the statements of an operation. Return the names that are worth deleting after it."""
+        names = self._names
+        if op.func is guard:
+            self._lines.append(statements.check(op, names))
+            return self._release(dying)
+        if op.into is not None:
+            self._lines += statements.update(op, names)
+            names.variables[op.outputs[0]] = names.variables.pop(op.into)
+            return self._release([var for var in dying if var is not op.into])
+        call = statements.call(op, names)
+        large = self._release(dying)
+        targets = [self._name(var) for var in op.outputs]
+        self._lines += self._assignment(op, targets, call)
+        return [name for name in large if name not in targets]
 
     def _assignment(self, op: Op, targets: list[str], call: str) -> list[str]:
         if op.expected is None and (op.structure is None or _is_flat(op)):
@@ -136,7 +150,7 @@ class _Body:
                 f"if outline({result}) != {self._names.constant(op.expected)}: return None"
             )
         if op.structure is not None and targets:
-            lines.append(f"{', '.join(targets)}, = variables_of(result)")
+            lines += [f"{', '.join(targets)}, = variables_of(result)", "del result"]
         return lines
 
     def _result(self) -> str:

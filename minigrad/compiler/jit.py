@@ -93,6 +93,8 @@ class Jit(Wrapper):
             candidates = self._cache.get(key := tuple(signature), ())
         except Traced:
             return self.function(*args, **kwargs), None
+        except InputError:
+            raise
         except TypeError as error:
             return self._run_unhashable(args, kwargs, error), None
 

@@ -70,9 +70,12 @@ class Recorder(Trace):
         self.ops: list[Op] = []
         self.journal = journal
         self.journal_var: Var | None = None  # an input of a program that has side effects
-        self.ignored_errors: set[str] = set()
         self.unrepeatable = ""  # why the program cannot stand for the function, if it cannot
         self._errors = np.geterr()
+        # Where the caller ignores an error, there is no telling whether the function does too.
+        self.ignored_errors = {n for n, mode in self._errors.items() if mode == "ignore"} - {
+            "under"
+        }
         self._large_constants = Constants()
         self._small_constants: dict[object, Array] = {}
 
@@ -158,7 +161,7 @@ class Recorder(Trace):
 
     def _call_opaque(self, op: Op, args: Args, kwargs: Kwargs, errors: dict[str, Any]) -> tree.Tree:
         """Call the user's code as a program would: on copies, and with its results copied."""
-        func, count = op.func, len(self.ops)
+        func, count = astype if op.func is np.astype else op.func, len(self.ops)
         originals = tree.map_leaves(self._value, (args, kwargs))
         values, options = copies = tree.map_leaves(detached, originals)
         if isinstance(func, Effect):
@@ -178,7 +181,7 @@ class Recorder(Trace):
             return result
         op.expected = outline(result)
         result = self._finish(op, result)
-        if isinstance(func, Primitive):
+        if isinstance(func, Primitive) and not isinstance(func, Builtin):
             leaves = map(tree.leaves, ((args, kwargs), originals, copies))
             for given, old, new in zip(*leaves, strict=False):
                 if type(old) is np.ndarray and not identical(old, new):
@@ -232,7 +235,7 @@ def _leaves(result: tree.Tree) -> list[Any]:
 
 
 def _has_code(x: tree.Tree) -> bool:
-    return any(callable(leaf) and not isinstance(leaf, type) for leaf in _leaves(x))
+    return any(callable(leaf) and not isinstance(leaf, (type, np.ufunc)) for leaf in _leaves(x))
 
 
 def _may_overwrite(options: Kwargs) -> bool:

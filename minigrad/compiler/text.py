@@ -27,6 +27,14 @@ def spread(x: Any, shape: Shape) -> Any:
     return y
 
 
+def aligned(shape: Shape, dtype: Any) -> np.ndarray[Any, Any]:
+    """An empty array that starts on a cache line, which suits vector instructions."""
+    size = math.prod(shape) * np.dtype(dtype).itemsize
+    block = np.empty(size + 64, np.uint8)
+    start = -block.ctypes.data % 64
+    return np.ndarray(shape, dtype, block, start)
+
+
 def identifier(text: str) -> str:
     return "_".join(re.findall(r"[A-Za-z0-9]+", text))[:40]
 
@@ -45,7 +53,7 @@ class Namespace:
 
     def __init__(self) -> None:
         self.globals: dict[str, Any] = {"np": np, "math": math}
-        self.globals |= {f.__name__: f for f in (identical, outline, variables_of, spread)}
+        self.globals |= {f.__name__: f for f in (identical, outline, variables_of, spread, aligned)}
         self.variables: dict[Var, str] = {}
         self.notes: list[str] = []  # what the constants are, for the reader
         self.kernels: dict[str, dict[str, None]] = {}  # the names that each source goes by

@@ -14,6 +14,8 @@ from minigrad.compiler import emit
 from minigrad.compiler.passes import scalars
 from minigrad.compiler.passes.tiling import TILE
 
+pytestmark = pytest.mark.usefixtures("no_program_raises")
+
 ODD = np.array([0.0, -0.0, 1.0, -2.5, np.inf, -np.inf, np.nan, 1e308, -1e308, 5e-324, 710.0])
 LONG = 5 * TILE + 7
 
@@ -58,11 +60,10 @@ class TestDeadCode:
     def test_a_gradient_does_not_compute_the_value(self):
         assert "sin" not in compiled(mg.grad(lambda x: np.sum(np.sin(x))), normal(3))
 
-    def test_an_index_that_may_be_out_of_range_is_still_read(self):
-        f = mg.jit(lambda x, i: (x[i], x)[1])
-        f(ODD, 0)
-        with pytest.raises(IndexError):
-            f(ODD, 99)
+    def test_a_call_that_may_raise_stays(self):
+        source = compiled(lambda a, i: (a[i], np.linalg.cholesky(a), a)[2], np.eye(2), 1)
+        assert "x0[x1]" in source
+        assert "cholesky" in source
 
 
 class TestSubexpressions:
@@ -212,7 +213,6 @@ class TestScalars:
                 assert type(got) is type(want)
                 assert_allclose(got, want, rtol=1e-15)
                 assert np.signbit(got) == np.signbit(want) or np.isnan(want)
-        assert [len(programs) for programs in f._cache.values()] == [1]  # none of them raised
 
     def test_a_float64_still_widens_float32(self):
         compiled(lambda s, x: (s * s + 1) * x, np.float64(0.1), np.ones(2, "f4"))
@@ -222,7 +222,7 @@ class TestScalars:
             return a - (b - c), a * (b * c) / 3, -(a + b) * c, a + (b + c), (a - b) / 7 - -c * a
 
         source = compiled(f, *np.array([0.1, 1e17, -1e17 + 16]))
-        assert re.search(r"v\d - \(v\d - v\d\)", source)
+        assert re.search(r"t\d - \(t\d - t\d\)", source)
 
 
 class TestSpellings:
@@ -232,7 +232,12 @@ class TestSpellings:
             normal(4, 3),
             rtol=1e-14,
         )
-        assert not re.search(r"np\.(max|mean|sum|transpose)\b|@|\* 0\.3", source)
+        assert not re.search(r"np\.(max|mean|sum|transpose)\b| @ |\* 0\.3", source)
+
+    def test_a_constant_matrix_is_stored_once_for_both_passes(self):
+        rows = normal(200, 5)
+        source = compiled(mg.grad(lambda w: np.sum(np.sin(rows @ w))), normal(5), rtol=1e-13)
+        assert source.count("float64[200, 5]") == 1
 
     @pytest.mark.parametrize("shapes", [((1,), (1, 3)), ((3, 1), (1, 1)), ((2, 2), (2, 2))])
     def test_a_product_with_zero_keeps_its_nan(self, shapes):
@@ -326,7 +331,7 @@ class TestFactorisations:
 
     def test_two_solves_do_not_pay_for_an_inverse(self):
         f = mg.grad(lambda a: np.sum(np.linalg.solve(a, np.ones(40)) ** 2))
-        assert "inv" not in compiled(f, normal(40, 40), rtol=1e-9)
+        assert "linalg.inv" not in compiled(f, normal(40, 40), rtol=1e-9)
 
 
 def test_a_long_program_is_compiled_in_parts(monkeypatch):

@@ -17,7 +17,7 @@ _PRECEDENCE: dict[Function, int] = {
     np.divide: 2,
     np.negative: 3,
 }
-_MOST_OPERATIONS = 6  # in one statement
+_MOST_OPERATIONS = 8  # in one statement
 
 
 def nest_arithmetic(program: Program) -> Program:

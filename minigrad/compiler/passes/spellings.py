@@ -10,10 +10,12 @@ import numpy as np
 
 from minigrad.compiler.facts import axes_of, is_elementwise, is_numpy
 from minigrad.compiler.program import Op, Program, Var, kind_of, shape_of
+from minigrad.compiler.text import aligned
 from minigrad.typing import Function
 
 _FLOATS = (np.dtype(np.float64), np.dtype(np.float32))
 _SMALL = 16_384  # entries
+_CACHED = 262_144  # entries; a larger matrix comes from main memory however it lies
 _SHORT = 256  # entries; over a longer axis NumPy's pairwise sum is more accurate than a product
 _REDUCTIONS: dict[Function, str] = {
     np.sum: "np.add",
@@ -70,7 +72,7 @@ def _spelling(op: Op, constants: dict[object, Any]) -> Spelling:
     if kind_of(x) is not np.ndarray:
         return None
     if func is np.matmul and not op.kwargs:
-        return _product(y, *op.args)
+        return _product(y, op.args, constants)
     if func in _REDUCTIONS and (axes := axes_of(op)) is not None:
         return _reduction(op, axes, constants)
     if func is np.reshape and not op.kwargs:
@@ -83,13 +85,28 @@ def _spelling(op: Op, constants: dict[object, Any]) -> Spelling:
     return None
 
 
-def _product(y: Var, a: Any, b: Any) -> Spelling:
+def _product(y: Var, factors: tuple[Any, ...], constants: dict[object, Any]) -> Spelling:
     """`dot` starts sooner than `@`, but clears its result first, and skips a factor that is 0."""
+    a, b = factors
     shapes = (shape_of(a), shape_of(b))
     if y.dtype in _FLOATS and a.dtype == b.dtype and y.size <= _SMALL:
         if all(len(shape) <= 2 and min(shape) > 1 for shape in shapes):
+            if y.ndim == 1:
+                a, b = _laid_out(a, constants), _laid_out(b, constants)
             return "{}.dot({})", (a, b)
     return None
+
+
+def _laid_out(x: Any, constants: dict[object, Any]) -> Any:
+    """A constant matrix with its longer axis contiguous, as BLAS likes it beside a vector."""
+    if type(x) is not np.ndarray or x.ndim != 2 or not _SHORT < x.size <= _CACHED:
+        return x
+    if id(x) not in constants:
+        rows, columns = x.shape
+        copy = aligned(x.shape, x.dtype) if rows <= columns else aligned(x.T.shape, x.dtype).T
+        copy[...] = x
+        constants[id(x)] = copy
+    return constants[id(x)]
 
 
 def _reduction(op: Op, axes: tuple[int, ...], constants: dict[object, Any]) -> Spelling:

@@ -72,14 +72,6 @@ def _is_target(var: Var, group: Gathered) -> bool:
     return any(op.func is accumulate and op.outputs[0] is var for op in group.ops)
 
 
-def scratch(shape: Shape, dtype: Any) -> np.ndarray[Any, Any]:
-    """An array that starts on a cache line, which vector instructions write much faster."""
-    size = math.prod(shape) * np.dtype(dtype).itemsize
-    block = np.empty(size + 64, np.uint8)
-    start = -block.ctypes.data % 64
-    return np.ndarray(shape, dtype, block, start)
-
-
 class _Loop:
     """The source of one tiled loop, in three parts."""
 
@@ -89,7 +81,6 @@ class _Loop:
         self._rows = TILE // math.prod(self._shape[1:])
         self._outputs = borders(ops, uses)[1]
         self._names = Namespace()
-        self._names.globals["scratch"] = scratch
         self._copies: list[Op] = []  # they run first: the loop adds into arrays of its own
         self._arguments: list[Any] = []
         self._before: list[str] = []
@@ -143,7 +134,7 @@ class _Loop:
             self._free.remove(out := fitting[-1])
         else:
             self._scratch[out := f"t{len(self._scratch)}"] = y.dtype
-            self._before.append(f"{out} = scratch({(self._rows, *self._shape[1:])}, {dtype})")
+            self._before.append(f"{out} = aligned({(self._rows, *self._shape[1:])}, {dtype})")
         self._tiles[id(y)] = out
         if op.func is np.astype:
             self._body.append(f"{out}[...] = {operands[0]}")
