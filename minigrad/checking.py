@@ -9,6 +9,7 @@ from minigrad.core.tangents import DOES_NOT_EXIST
 from minigrad.core.values import as_value, is_perturbable
 from minigrad.errors import InputError, name_of
 from minigrad.operands import packed
+from minigrad.registry.devices import on_device_or_host_of
 from minigrad.transforms.boundary import Inputs
 from minigrad.transforms.forward import jvp
 from minigrad.transforms.reverse import vjp
@@ -156,9 +157,13 @@ def check_grads(f: Function, *args: Any, order: int = 2) -> None:
         )
 
     def of_floats(*xs: Array) -> list[Array]:
-        moved = dict(zip(moving, xs, strict=True))
-        leaves = [moved[i].copy() if i in moved else None for i in range(len(inputs.values))]
-        return floats_of(tree.map_leaves(packed, f(*inputs.arguments(leaves))))
+        leaves = list(inputs.values)
+        for i, x in zip(moving, xs, strict=True):
+            leaves[i] = on_device_or_host_of(leaves[i], x.copy())
+        return on_host(floats_of(tree.map_leaves(packed, f(*inputs.arguments(leaves)))))
+
+    def on_host(values: list[Array]) -> list[Array]:
+        return [on_device_or_host_of(0.0, x) for x in values]
 
     names = [inputs.names()[i] for i in moving]
-    _check(of_floats, [inputs.values[i] for i in moving], names, order, name_of(f))
+    _check(of_floats, on_host([inputs.values[i] for i in moving]), names, order, name_of(f))

@@ -62,5 +62,5 @@ class ForwardTrace(Differentiation):
                 got = repr(dy) if shape is None else f"shape {shape}"
                 fault = f"returned a tangent of {got} for a result of shape {y.shape}"
                 raise rule.error(fault, "Give the tangent the result's shape, or return mg.Zero().")
-            dy = broadcast(dy, y.shape)
+            dy = broadcast(dy, y.shape, beside=y)
         return self.wrap(self, y, cast(dy, y.dtype))

@@ -17,6 +17,7 @@ from minigrad.core.tracing import Trace, Tracer, bind, freeze, peek, trace_of
 from minigrad.core.values import NUMBERS, as_value, cast, detached, is_array, is_value, zeros
 from minigrad.errors import InputError
 from minigrad.operands import as_operand, is_object_array, is_scalar, packed
+from minigrad.registry.devices import explained_by_plugins, on_device_or_host_of
 from minigrad.typing import Args, Array, Function, Kwargs
 
 Argnums = int | Sequence[int]
@@ -130,7 +131,7 @@ def call_traced(trace: Trace, f: Function, args: Args, kwargs: Kwargs) -> tree.T
     try:
         return tree.map_leaves(_settled, f(*args, **kwargs))
     except Exception as error:
-        if (ours := explained(error, has_made_object_arrays(trace))) is error:
+        if (ours := explained(explained_by_plugins(error), has_made_object_arrays(trace))) is error:
             raise
         cause = None if ours is error.__cause__ else error
         raise ours.with_traceback(error.__traceback__) from cause
@@ -193,7 +194,7 @@ def admit_tangent(tangent: Array, primal: Array, what: str) -> Array:
             f"{what} is complex, but its primal is real.",
             "Make the primal complex, or pass the real and imaginary parts one after the other.",
         )
-    return cast(detached(value), primal.dtype)
+    return cast(on_device_or_host_of(primal, detached(value)), primal.dtype)
 
 
 def tangent_leaves(structure: tree.Structure, tangents: tree.Tree, what: str) -> list[Array]:
@@ -210,6 +211,7 @@ def tangent_leaves(structure: tree.Structure, tangents: tree.Tree, what: str) ->
 
 def shaped_like(x: Array, primal: Array, fresh: bool = False) -> Array:
     """`x` as a new scalar or a new writable array, whichever its primal is."""
+    x = on_device_or_host_of(primal, x)
     if primal.shape:
         return freeze(x) if fresh else detached(x)
     if is_scalar(primal):

@@ -15,6 +15,8 @@ from minigrad.errors import (
     EscapedTracerError,
     warn,
 )
+from minigrad.registry.device_constants import TapeConstants
+from minigrad.registry.devices import explained_by_plugins
 from minigrad.registry.plugins import current_snapshot, pinned
 from minigrad.transforms import boundary
 from minigrad.transforms.boundary import Inputs
@@ -36,9 +38,11 @@ class Linearization:
         self.inputs = inputs
         self.snapshot = current_snapshot()
         with kind(TracedArray, self.snapshot.reverse) as trace:
+            trace.constants = constants = TapeConstants()
             tracers = [None if x is None else trace.new_tracer(x) for x in inputs.values]
             self.nodes = [None if tracer is None else tracer.link for tracer in tracers]
             result = boundary.call_traced(trace, f, inputs.arguments(tracers), {})
+        constants.verify()
         output, aux = boundary.split_aux(result, has_aux)
         self.trace, self.tape = trace, trace.tape
         self.outputs, self.structure = tree.flatten(output)
@@ -55,7 +59,10 @@ class Linearization:
         for output, cotangent in zip(self.outputs, cotangents, strict=True):
             if self.trace.owns(output) and not isinstance(cotangent, AbstractZero):
                 sweep.add(output.link, cotangent)
-        sweep.run(_consuming(tape) if last_time else reversed(tape))
+        try:
+            sweep.run(_consuming(tape) if last_time else reversed(tape))
+        except TypeError as error:
+            raise explained_by_plugins(error)  # noqa: B904 (it has its cause)
         found: list[Array] = []
         for node, primal in zip(self.nodes, self.inputs.values, strict=True):
             if node is None or node not in sweep.totals:
