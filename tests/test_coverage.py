@@ -30,7 +30,19 @@ A, B = (positive(3, 3, seed=seed) + 2 * np.eye(3) for seed in range(2))
 INDEX, MASK = np.array([2, 0, 1]), np.array([True, False, True])
 POOL = [
     *((x,) for x in (u, 1 + u, A, 0.4, [u, v])),
-    *((u, v), (A, B), (A, u), (u, 1), (A, 1), (u, (3, 1)), (u, (2, 3)), (3, u), (u, INDEX), (INDEX, u), (MASK, u)),
+    *(
+        (u, v),
+        (A, B),
+        (A, u),
+        (u, 1),
+        (A, 1),
+        (u, (3, 1)),
+        (u, (2, 3)),
+        (3, u),
+        (u, INDEX),
+        (INDEX, u),
+        (MASK, u),
+    ),
     *((u, 0.4), (0.4, 0.7), (u, np.sort(v)), (A[None], 1), (INDEX, [u, v, w]), ([MASK], [u])),
     *((u, v, 1), (u, np.sort(v), w), (u, v, A), (A, 0, 1), (MASK, u, v), (u, MASK, v)),
     *((u, INDEX, v), (u, INDEX, v, 0)),

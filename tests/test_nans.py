@@ -59,6 +59,18 @@ def test_strong_zeros_change_no_finite_derivative():
         assert mg.check_grads(f, *args) is None
 
 
+@pytest.mark.parametrize(
+    ("f", "x", "want"),
+    [
+        (lambda x: np.log(1 / (1 + np.exp(-x))), -400.0, 1.0),
+        (lambda x: np.log(1 / x), 1e-170, -1e170),
+    ],
+)
+def test_strong_zeros_keep_a_rules_order_of_operations(f, x, want):
+    with mg.strong_zeros():
+        assert_allclose(mg.grad(f)(x), want)
+
+
 def test_strong_zeros_are_part_of_what_jit_compiles():
     compiled = mg.jit(mg.grad(masked_root))
     for _ in range(2):

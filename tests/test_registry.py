@@ -1,8 +1,10 @@
 """The contract between the engine and a rule, and how plugins come and go."""
 
 import asyncio
+import gc
 import math
 import operator
+import weakref
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -297,6 +299,15 @@ class TestSnapshots:
             for _ in range(3):
                 assert mg.grad(lambda x: np.sin(np.sin(x)) * 2)(0.0) == 50.0
         assert plugin.asked == [np.sin, np.multiply]
+
+    @pytest.mark.parametrize("make", [mg.primitive, mg.non_differentiable])
+    def test_a_primitive_made_in_a_loop_is_freed(self, make):
+        data = np.ones(2)
+        alive = weakref.ref(data)
+        mg.grad(make(lambda x, data=data: x * data[0]))(1.0)
+        del data
+        gc.collect()
+        assert alive() is None
 
     def test_what_is_not_a_plugin(self):
         class Misspelled:

@@ -46,7 +46,17 @@ class TestEither:
         assert_array_equal(total, [1.0, 1.0])
 
     @pytest.mark.parametrize(
-        "use", [np.exp, np.asarray, np.mean, np.shape, list, lambda z: np.ones(2) / z, lambda z: 1 / z, float]
+        "use",
+        [
+            np.exp,
+            np.asarray,
+            np.mean,
+            np.shape,
+            list,
+            lambda z: np.ones(2) / z,
+            lambda z: 1 / z,
+            float,
+        ],
     )
     def test_has_no_shape(self, z, use):
         with pytest.raises(TypeError, match=r"mg\.materialize"):
@@ -94,7 +104,9 @@ def streams(x, y):
 )
 def test_disconnected(transform, wrap):
     def run(setting):
-        return wrap(transform(lambda x, y: streams(x, y)[0], (0, 1), disconnected=setting))(2.0, 2.0)
+        return wrap(transform(lambda x, y: streams(x, y)[0], (0, 1), disconnected=setting))(
+            2.0, 2.0
+        )
 
     assert run("zeros") == (4.0, 0.0)
     assert run("symbolic") == (4.0, ZERO)

@@ -4,7 +4,7 @@ from minigrad import tree
 from minigrad.core.differentiation import Differentiation
 from minigrad.core.rule import Rule
 from minigrad.core.tangents import DOES_NOT_EXIST, ZERO, AbstractZero, force
-from minigrad.core.tracing import Tracer, bind, freeze
+from minigrad.core.tracing import Tracer, bind, freeze, is_plain_index
 from minigrad.core.values import broadcast, broadcasts_to, cast, is_perturbable, zero_tangent
 from minigrad.typing import Args, Array, Kwargs
 
@@ -42,6 +42,8 @@ class ForwardTrace(Differentiation):
         """Return an argument's primal, its tangent, and whether that has any non-zero part."""
         if isinstance(arg, Tracer) and arg.owner is self:
             return arg.value, arg.link, arg.link is not ZERO
+        if is_plain_index(arg):
+            return arg, DOES_NOT_EXIST, False
         if not tree.is_container(arg):
             return freeze(arg), zero_tangent(arg), False
         leaves, structure = tree.flatten(arg)

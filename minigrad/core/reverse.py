@@ -12,7 +12,7 @@ from numpy import float64, ndarray
 from minigrad import tree
 from minigrad.core.differentiation import Differentiation
 from minigrad.core.rule import Rule, Rules
-from minigrad.core.tracing import IMMUTABLE, Tracer, Wrap
+from minigrad.core.tracing import IMMUTABLE, Tracer, Wrap, is_plain_index
 from minigrad.core.values import Constants, is_perturbable
 from minigrad.typing import Args, Array, Kwargs, Pullback
 
@@ -92,6 +92,8 @@ class ReverseTrace(Differentiation):
 
     def _split(self, arg: tree.Tree) -> tuple[Array, Node | Nodes | None]:
         """Return the primal and the nodes of a constant, or of a tree that may hold tracers."""
+        if is_plain_index(arg):
+            return arg, None
         if not tree.is_container(arg):
             return self.constants.keep(arg), None
         primal = tree.map_leaves(lambda x: x.value if self.owns(x) else self.constants.keep(x), arg)

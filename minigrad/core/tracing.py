@@ -23,6 +23,12 @@ running: ContextVar[tuple["Trace", ...]] = ContextVar("running", default=())
 
 IMMUTABLE = frozenset({float, int, bool, complex, np.float64, np.float32, slice, str, type(None)})
 _PLAIN = IMMUTABLE | {np.ndarray}
+_INDEX_PARTS = frozenset({int, slice, type(None), type(...)})
+
+
+def is_plain_index(x: object) -> bool:
+    """Whether `x` is a tuple like the index of `a[i, 1:]`, or a shape: no need to look inside."""
+    return type(x) is tuple and _INDEX_PARTS.issuperset(map(type, x))
 
 
 class Tracer:
@@ -106,7 +112,7 @@ def innermost(values: Iterable[Any]) -> Trace | None:
             continue
         if isinstance(value, Tracer):
             trace = value.owner
-        elif not tree.is_container(value):
+        elif is_plain_index(value) or not tree.is_container(value):
             continue
         elif (inside := innermost(tree.leaves(value))) is not None:
             trace = inside

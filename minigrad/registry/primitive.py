@@ -2,7 +2,8 @@
 
 import operator
 from collections.abc import Callable
-from typing import Any, ParamSpec, TypeVar
+from typing import Any, ParamSpec, TypeGuard, TypeVar
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -24,6 +25,7 @@ class Primitive(Wrapper):
     def __init__(self, function: Function) -> None:
         super().__init__(function)
         self.spelling = Spelling(function)
+        self.notes: WeakKeyDictionary[object, dict[Any, Any]] = WeakKeyDictionary()  # by snapshot
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         traces = running.get()
@@ -82,6 +84,11 @@ def primitive(function: Callable[P, R]) -> Transformed[P, R]:
     0.5
     """
     return Primitive(function)
+
+
+def is_users(func: object) -> TypeGuard[Primitive]:
+    """Whether `func` is a primitive with code that minigrad knows nothing about."""
+    return isinstance(func, Primitive) and not isinstance(func, Builtin)
 
 
 def is_interceptable(func: object) -> bool:

@@ -12,7 +12,7 @@ from minigrad.errors import PluginError, name_of
 from minigrad.registry.adapt import adapt
 from minigrad.registry.backend import Backend
 from minigrad.registry.hooks import PROJECT, Hooks
-from minigrad.registry.primitive import Primitive
+from minigrad.registry.primitive import Primitive, is_users
 from minigrad.registry.ruleset import Hook
 from minigrad.typing import Function
 
@@ -20,7 +20,6 @@ Plugin = tuple[str, object]  # a name, and an object with hook implementations
 Modifier = Callable[[Rule], Rule]  # changes how every rule behaves, as `debug_nans` does
 
 HOOKS: tuple[Hook, ...] = ("frule", "rrule", "decompose", "batch")
-_MOST_FUNCTIONS = 4096  # primitives made in a loop must not pile up
 
 
 def manager_for(plugins: Sequence[Plugin]) -> pluggy.PluginManager:
@@ -63,6 +62,15 @@ class Table(dict[Function, tuple[Rule, ...]]):
         self.hook = hook
 
     def __missing__(self, func: Function) -> tuple[Rule, ...]:
+        if not is_users(func):
+            return self.setdefault(func, self._choose(func))
+        known = self.snapshot.notes_on(func)
+        if self.hook not in known:
+            known[self.hook] = self._choose(func)
+        rules: tuple[Rule, ...] = known[self.hook]
+        return rules
+
+    def _choose(self, func: Function) -> tuple[Rule, ...]:
         supplied = self.snapshot.supplied(func)
         rules = [rule for hook, rule in supplied if hook in (self.hook, "decompose")]
         if isinstance(func, Primitive):
@@ -72,10 +80,7 @@ class Table(dict[Function, tuple[Rule, ...]]):
                 rules.append(Rule(func, "body", func.function, "its own code", None, not modes))
         for modify in self.snapshot.modifiers:
             rules = [modify(rule) for rule in rules]
-        if len(self) > _MOST_FUNCTIONS:
-            self.clear()
-        found = self[func] = tuple(rules)
-        return found
+        return tuple(rules)
 
 
 class Snapshot:
@@ -99,11 +104,15 @@ class Snapshot:
 
     def supplied(self, func: Function) -> list[tuple[Hook, Rule]]:
         """Every rule that any plugin has for `func`, in the order of precedence."""
-        if (found := self._supplied.get(func)) is None:
-            if len(self._supplied) > _MOST_FUNCTIONS:
-                self._supplied.clear()
-            found = self._supplied[func] = self._ask_hooks(func)
+        known = self.notes_on(func) if is_users(func) else self._supplied
+        if func not in known:
+            known[func] = self._ask_hooks(func)
+        found: list[tuple[Hook, Rule]] = known[func]
         return found
+
+    def notes_on(self, func: Primitive) -> dict[Any, Any]:
+        """A user's primitive carries its own rules, so that one made in a loop is freed."""
+        return func.notes.get(self) or func.notes.setdefault(self, {})
 
     def backend(self, kind: type) -> Backend:
         """The operations of an array type: those of the last plugin that knows it, or NumPy's."""

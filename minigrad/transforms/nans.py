@@ -43,23 +43,32 @@ def _parts(tangent: Array) -> list[tuple[Array, Array]]:
     return [(np.real(tangent), ones), (np.imag(tangent), 1j * ones)]
 
 
+def _repaired(plain: Array, strong: Array) -> Array:
+    """Keep what the rule gave unless it is NaN: a slope alone may overflow where that does not."""
+    plain = as_value(force(plain))
+    if isinstance(plain, AbstractZero) or isinstance(strong, AbstractZero):
+        return plain
+    chosen: Array = np.where(np.isnan(plain), strong, plain)
+    return chosen[()]
+
+
 def _with_strong_zeros(rule: Rule) -> Rule:
     """An elementwise rule, given ones, returns its slopes. We then do the multiplying."""
 
+    @np.errstate(all="ignore")
     def frule(tangents: Tangents, /, *args: Array, **kwargs: Any) -> Any:
+        if (result := rule.call(tangents, *args, **kwargs)) is None:
+            return None
+        structure = tree.flatten(result[0])[1]
+        plain = tree.leaves_like(structure, result[1], AbstractZero)
+        strong = [ZERO] * len(plain)
         still = [dx if isinstance(dx, AbstractZero) else ZERO for dx in tangents]
-        y, terms = None, []
         for i, tangent in enumerate(tangents):
             for weight, unit in _parts(tangent):
-                if (
-                    result := rule.call((*still[:i], unit, *still[i + 1 :]), *args, **kwargs)
-                ) is None:
-                    return None
-                y, slopes = result
-                slopes = tree.leaves_like(tree.flatten(y)[1], slopes, AbstractZero)
-                terms.append([times(weight, force(slope)) for slope in slopes])
-        sums = [sum(column, ZERO) for column in zip(*terms, strict=True)]
-        return y, tree.unflatten(tree.flatten(y)[1], sums)
+                _, slopes = rule.call((*still[:i], unit, *still[i + 1 :]), *args, **kwargs)
+                for k, slope in enumerate(tree.leaves_like(structure, slopes, AbstractZero)):
+                    strong[k] = strong[k] + times(weight, as_value(force(slope)))
+        return result[0], tree.unflatten(structure, map(_repaired, plain, strong))
 
     def rrule(wanted: Sequence[object], /, *args: Array, **kwargs: Any) -> Any:
         # With nothing left to broadcast, the pullback cannot have summed its slopes.
@@ -70,16 +79,18 @@ def _with_strong_zeros(rule: Rule) -> Rule:
             return None
         y, pullback = result
 
+        @np.errstate(all="ignore")
         def strong_pullback(dy: tree.Tree) -> Tangents:
             cotangents, structure = tree.flatten(dy)
-            totals = [ZERO] * len(args)
+            strong = [ZERO] * len(args)
             for k, cotangent in enumerate(cotangents):
                 for weight, unit in _parts(cotangent):
                     alone = [unit if i == k else ZERO for i in range(len(cotangents))]
                     for i, slope in enumerate(pullback(tree.unflatten(structure, alone))):
                         if wanted[i]:
-                            totals[i] = totals[i] + times(weight, as_value(force(slope)))
-            return tuple(totals)
+                            strong[i] = strong[i] + times(weight, as_value(force(slope)))
+            triples = zip(wanted, pullback(dy), strong, strict=True)
+            return tuple(_repaired(*pair) if needed else ZERO for needed, *pair in triples)
 
         return y, strong_pullback
 

@@ -1,7 +1,7 @@
 import numpy as np
 
-from minigrad.rules.selection import CLIP_UFUNC, share
 from minigrad.registry.devices import on_device_of
+from minigrad.rules.selection import CLIP_UFUNC, share
 from table import case, complex_, positive, real
 
 MASK = np.array([True, False, True])

@@ -3,10 +3,10 @@
 import sys
 from pathlib import Path
 
+import minigrad_cupy
 import pytest
 
 import minigrad as mg
-import minigrad_cupy
 
 sys.path.insert(0, str(Path(__file__).parent))
 collect_ignore = ["device_checks.py", "stand_in.py", "strict_array.py"]
