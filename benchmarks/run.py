@@ -5,7 +5,6 @@ import gc
 import importlib.util
 import os
 from pathlib import Path
-from typing import Any
 
 # The libraries size their thread pools when they are imported.
 for variable in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"):
@@ -69,9 +68,10 @@ def scaling(quick: bool) -> list[str]:
     ]
 
 
-def parse_options() -> Any:
+def parse_options() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     add = parser.add_argument
+    add("--device", choices=["cpu", "cuda"], default="cpu", help="cuda runs the GPU benchmark")
     add("--quick", action="store_true", help="a smoke test: two workloads, and short loops")
     add("--only", nargs="+", choices=WORKLOADS, help="these workloads, and nothing else")
     add("--peers", nargs="*", choices=PEERS, default=list(PEERS), help="the peers to run")
@@ -80,11 +80,19 @@ def parse_options() -> Any:
     options = parser.parse_args()
     if options.write_docs and (options.quick or options.only):
         parser.error("--write-docs needs a full run: drop --quick and --only")
+    chosen = options.quick or options.only or options.write_docs or options.peers != list(PEERS)
+    if options.device == "cuda" and chosen:
+        parser.error("--device cuda takes no other option")
     return options
 
 
 def main() -> None:
     options, missing = parse_options(), missing_peers()
+    if options.device == "cuda":
+        import cuda_benchmark
+
+        cuda_benchmark.main()
+        return
     peers = [name for name in PEERS if name in options.peers and name not in missing]
     notes = [
         f"{name} is not installed, so it is left out." for name in missing if name in options.peers

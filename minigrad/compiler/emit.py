@@ -15,7 +15,7 @@ from minigrad.compiler.program import Op, Program, Var
 from minigrad.compiler.text import Namespace, identifier
 from minigrad.typing import Function
 
-CHUNK = 5_000  # operations in one function
+CHUNK = 3_000  # operations in one function
 _BRIEF = 64  # operations
 _WORTH_DELETING = 2_000  # entries
 

@@ -22,7 +22,10 @@ from minigrad.compiler.program import Program
 from minigrad.registry.snapshot import Snapshot
 
 
-def compile_program(program: Program, snapshot: Snapshot) -> Compiled:
+def compile_program(recorded: Program, snapshot: Snapshot) -> Compiled:
+    """This empties `recorded`, so that a long one is not held in memory beside its rewritings."""
+    program = recorded.rewritten(recorded.ops)
+    recorded.ops = []
     backend = functools.partial(kernel_for, snapshot=snapshot)
     for run_pass in (
         # Do less.

@@ -1,6 +1,5 @@
 """The trace of `jit`. It runs each call on real values, and writes it down."""
 
-import operator
 from typing import Any
 
 import numpy as np
@@ -9,56 +8,20 @@ from minigrad import tree
 from minigrad.array.traced import TracedArray
 from minigrad.compiler.facts import WRITES, is_elementwise, is_predictable
 from minigrad.compiler.guards import error_of, guard, identical, is_variable, outline, variables_of
+from minigrad.compiler.numbers import RecordedNumber, astype, evaluate
 from minigrad.compiler.opaque import Journal, Opaque
 from minigrad.compiler.program import Op, Var
-from minigrad.core.tracing import IMMUTABLE, Trace, Tracer, bind, freeze, innermost, running
-from minigrad.core.values import NUMBERS, Constants, detached, is_array
+from minigrad.core.tracing import IMMUTABLE, Trace, Tracer, freeze, innermost, running
+from minigrad.core.values import NUMBERS, detached, is_array
 from minigrad.errors import JitError, name_of
+from minigrad.registry.device_constants import ProgramConstants
+from minigrad.registry.devices import backend_of, is_foreign
 from minigrad.registry.primitive import Builtin, Effect, Primitive
 from minigrad.registry.snapshot import Snapshot
 from minigrad.typing import Args, Array, Function, Kwargs
 
 MOST_OPERATIONS = 2_000_000
 _INTERNED = 256  # entries; `Constants` already shares the copies of larger arrays
-
-
-def _python_operator(name: str, reflected: bool = False) -> Function:
-    operation = getattr(operator, name)
-    inherited = getattr(TracedArray, f"__{'r' * reflected}{name}__")
-
-    def method(self: Tracer, *others: Array) -> Array:
-        if all(type(x) in NUMBERS or type(x) is RecordedNumber for x in others):
-            return bind(operation, (*others, self) if reflected else (self, *others), {})
-        return inherited(self, *others)
-
-    return method
-
-
-class RecordedNumber(TracedArray):
-    """A Python number. Among its kind it keeps Python's arithmetic, so float32 is not widened."""
-
-    __slots__ = ()
-    shape = property(lambda self: ())
-    dtype = property(lambda self: self.link.dtype)
-
-    __add__, __radd__ = _python_operator("add"), _python_operator("add", True)
-    __sub__, __rsub__ = _python_operator("sub"), _python_operator("sub", True)
-    __mul__, __rmul__ = _python_operator("mul"), _python_operator("mul", True)
-    __mod__, __rmod__ = _python_operator("mod"), _python_operator("mod", True)
-    __pow__, __rpow__ = _python_operator("pow"), _python_operator("pow", True)
-    __truediv__, __rtruediv__ = _python_operator("truediv"), _python_operator("truediv", True)
-    __floordiv__, __rfloordiv__ = _python_operator("floordiv"), _python_operator("floordiv", True)
-    __neg__, __pos__ = _python_operator("neg"), _python_operator("pos")
-    __abs__ = _python_operator("abs")
-
-
-def astype(x: Array, dtype: Any) -> Array:
-    """`np.astype`, which in NumPy 2.0 refuses scalars."""
-    return np.dtype(dtype).type(x) if type(x) in NUMBERS else x.astype(dtype)
-
-
-def evaluate(func: Function, args: Args, kwargs: Kwargs) -> Array:
-    return astype(*args) if func is np.astype and not kwargs else func(*args, **kwargs)
 
 
 class Recorder(Trace):
@@ -73,13 +36,14 @@ class Recorder(Trace):
         self.unrepeatable = ""  # why the program cannot stand for the function, if it cannot
         self._errors = np.geterr()
         # Where the caller ignores an error, there is no telling whether the function does too.
-        self.ignored_errors = {n for n, mode in self._errors.items() if mode == "ignore"} - {
-            "under"
-        }
-        self._large_constants = Constants()
+        self.ignored_errors = {name for name, mode in self._errors.items() if mode == "ignore"}
+        self.ignored_errors.discard("under")  # as NumPy does by default
+        self._is_on_device = False  # whether any input is another library's array
+        self._large_constants = ProgramConstants()
         self._small_constants: dict[object, Array] = {}
 
     def new_tracer(self, value: Array) -> Tracer:
+        self._is_on_device |= is_foreign(value)
         return self._wrapped(value, Var.like(value))
 
     def freeze(self, tracer: Tracer) -> Array:
@@ -113,6 +77,11 @@ class Recorder(Trace):
             if not is_users and any(rule.elementwise for rule in rules):
                 if (opened := self._open_elementwise(func, args, kwargs)) is not None:
                     return opened
+
+        model = next(filter(is_foreign, tree.leaves(args)), None) if self._is_on_device else None
+        if model is not None and backend_of(model).lacks(func, kwargs):
+            if (opened := self._open_up(func, args, kwargs)) is not None:
+                return opened
 
         values, operands = [], []
         for arg in args:

@@ -7,9 +7,9 @@ import numpy as np
 
 from minigrad.array.items import assign, may_repeat
 from minigrad.compiler.facts import WRITES, is_array, is_numpy
+from minigrad.compiler.numbers import astype
 from minigrad.compiler.opaque import Journal
 from minigrad.compiler.program import Kernel, Op, kind_of
-from minigrad.compiler.record import astype
 from minigrad.compiler.text import Namespace
 from minigrad.core.values import NUMBERS
 from minigrad.typing import Function

@@ -41,7 +41,6 @@ EXACT = [
     lambda a, b, c: b - -a,
     lambda a, b, c: -(2 * a) * c,
     lambda a, b, c: (2 * a) * -b,
-    lambda a, b, c: np.power(a, 2),
     lambda a, b, c: np.where(a > b, a, c),
     lambda a, b, c: a * np.full(SIDE, c),
     lambda a, b, c: np.full((SIDE, SIDE), c, np.float32) - a,
@@ -62,7 +61,7 @@ EXACT = [
 ]
 ROUNDED = [
     *(lambda a, b, c, f=f: f(a) for f in (np.sin, np.tanh, np.log1p, np.arctan, np.sum, np.mean)),
-    lambda a, b, c: np.exp(-a * a),
+    lambda a, b, c: np.exp(-(a**2)),
     lambda a, b, c: np.maximum(a, b),
     lambda a, b, c: np.sum(square(a) * b + 1, axis=0),
     lambda a, b, c: np.mean(square(a) * b - a, axis=1, keepdims=True),

@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 
 from minigrad.compiler.facts import WRITES, is_elementwise, is_numpy, is_ordered
+from minigrad.compiler.numbers import evaluate
 from minigrad.compiler.passes.broadcasts import on_smaller
 from minigrad.compiler.program import Op, Program, Var
-from minigrad.compiler.record import evaluate
 from minigrad.core.values import same_bits
 
 _WORTH_FILLING = 256  # entries; a smaller constant is as quick to copy
