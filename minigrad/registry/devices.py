@@ -80,3 +80,12 @@ def explained_by_plugins(error: Exception) -> Exception:
         return error
     better.__cause__ = error
     return better
+
+
+def cast_by(casting: Any, x: Array, dtype: Any) -> Array:
+    """`x.astype(dtype, casting=casting, copy=False)`. CuPy's method takes no `casting`."""
+    if x.dtype == dtype:
+        return x
+    if not np.can_cast(x.dtype, dtype, casting):
+        raise TypeError(f"Cannot cast from {x.dtype} to {np.dtype(dtype)} by the rule {casting!r}")
+    return x.astype(dtype)

@@ -10,7 +10,7 @@ from minigrad.array.items import accumulate
 from minigrad.core.tracing import innermost, peek, strip
 from minigrad.core.values import zeros
 from minigrad.errors import BatchingError
-from minigrad.registry.devices import on_device_of
+from minigrad.registry.devices import cast_by, on_device_of
 from minigrad.registry.ruleset import RuleSet
 from minigrad.rules.reducing import as_array, as_dtype, holds
 from minigrad.typing import Array
@@ -29,7 +29,7 @@ def bincount(x: Array, weights: Array = None, minlength: int = 0) -> Array:
     x = as_array(x)
     if x.ndim != 1 or (weights is not None and np.shape(weights) != x.shape):
         raise ValueError("bincount takes a 1-d array, and weights of the same length")
-    x = x.astype(np.intp, casting="same_kind" if x.size else "unsafe")
+    x = cast_by("same_kind" if x.size else "unsafe", x, np.intp)
     if minlength < 0 or not holds(x >= 0):
         raise ValueError("bincount takes no negative values")
     if holds(x < minlength):
@@ -45,7 +45,7 @@ def bincount(x: Array, weights: Array = None, minlength: int = 0) -> Array:
         )
     if weights is None:
         return accumulate(zeros((length,), np.dtype(np.intp), x), x, 1)
-    weights = weights.astype(np.float64, casting="same_kind")
+    weights = cast_by("same_kind", weights, np.float64)
     return accumulate(zeros((length,), weights.dtype, weights), x, weights)
 
 

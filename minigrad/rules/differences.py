@@ -3,6 +3,7 @@
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
+from minigrad.registry.devices import cast_by, together
 from minigrad.operands import as_operand
 from minigrad.registry.ruleset import RuleSet
 from minigrad.rules.common import Axis
@@ -31,7 +32,7 @@ def diff(
     if prepend is not None or append is not None:
         edge = (*x.shape[:axis], 1, *x.shape[axis + 1 :])
         parts = [as_array(part) for part in (prepend, x, append) if part is not None]
-        x = np.concatenate([p if p.ndim else np.broadcast_to(p, edge) for p in parts], axis)
+        x = np.concatenate([p if p.ndim else np.broadcast_to(p, edge) for p in together(parts)], axis)
     for _ in range(n):
         earlier, later = neighbours(x, axis)
         x = later != earlier if x.dtype.kind == "b" else later - earlier
@@ -42,7 +43,7 @@ def diff(
 def ediff1d(x: Array, to_end: Array = None, to_begin: Array = None) -> Array:
     x = np.ravel(as_array(x))
     parts = [as_array(part) for part in (to_begin, x[1:] - x[:-1], to_end) if part is not None]
-    return np.concatenate([np.ravel(p).astype(x.dtype, casting="same_kind") for p in parts])
+    return np.concatenate([cast_by("same_kind", np.ravel(p), x.dtype) for p in together(parts)])
 
 
 def slopes_along_rows(f: Array, spacing: Array, edge_order: int) -> Array:

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
+from minigrad.registry.devices import cast_by
 from minigrad.array.items import along_axis, get_items, in_bounds
 from minigrad.core.values import as_value
 from minigrad.operands import as_index, holds_tracers
@@ -17,7 +18,7 @@ rules = RuleSet(pure=True)
 def as_integers(indices: Any) -> Array:
     """Here booleans count as 0 and 1, not as a mask, and a tuple is one array."""
     indices = as_value(as_index(list(indices) if isinstance(indices, tuple) else indices))
-    return indices.astype(np.intp, casting="same_kind", copy=False)
+    return cast_by("same_kind", indices, np.intp)
 
 
 @rules.decompose(np.take)

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from minigrad.registry.devices import cast_by, together
 from minigrad.array.items import get_items
 from minigrad.core.tracing import strip
 from minigrad.registry.ruleset import RuleSet
@@ -39,8 +40,8 @@ def between_knots(x: Array, xp: Array, fp: Array) -> Array:
 def interp(
     x: Array, xp: Array, fp: Array, left: Array = None, right: Array = None, period: Array = None
 ) -> Array:
-    x, xp = (as_array(v).astype(np.float64, casting="same_kind", copy=False) for v in (x, xp))
-    fp = as_array(fp)
+    x, xp, fp = together([as_array(v) for v in (x, xp, fp)])
+    x, xp = (cast_by("same_kind", v, np.float64) for v in (x, xp))
     fp = fp.astype(np.complex128 if is_complex(fp) else np.float64, copy=False)
     if xp.ndim != 1 or fp.shape != xp.shape or not xp.size:
         raise ValueError("xp and fp must be 1-d, of the same length, and not empty")

@@ -11,7 +11,7 @@ from numpy.lib.array_utils import normalize_axis_index
 from minigrad import tree
 from minigrad.array.items import get_items
 from minigrad.core.values import as_value
-from minigrad.registry.devices import together
+from minigrad.registry.devices import cast_by, together
 from minigrad.registry.ruleset import RuleSet
 from minigrad.rules.common import Batched, Wanted, or_zeros, with_batch_axis
 from minigrad.rules.shape import concrete, items_along, outline
@@ -61,7 +61,7 @@ def join_rules(join: Function, places: Function) -> None:
     ) -> Array:
         parts = list(arrays)
         dtype = np.result_type(*parts) if dtype is None else dtype
-        parts = [as_value(x).astype(dtype, casting=casting, copy=False) for x in together(parts)]
+        parts = [cast_by(casting, as_value(x), dtype) for x in together(parts)]
         return join(parts, axis) if axis is not None else join([np.ravel(x) for x in parts])
 
 
@@ -106,7 +106,7 @@ def block(arrays: Array) -> Array:
         if not isinstance(item, list):
             return np.reshape(item, (1,) * (ndim - np.ndim(item)) + np.shape(item)), 0
         parts, inner = zip(*map(assembled, item), strict=True)
-        return np.concatenate(parts, inner[0] - 1), inner[0] - 1
+        return np.concatenate(together(parts), inner[0] - 1), inner[0] - 1
 
     return assembled(arrays)[0] if isinstance(arrays, list) else np.copy(arrays)
 
@@ -121,7 +121,7 @@ def append(x: Array, values: Array, axis: int | None = None) -> Array:
 @rules.decompose(np.insert)
 def insert(x: Array, obj: Any, values: Array, axis: int | None = None) -> Array:
     """NumPy inserts the entries' numbers, which then say where each entry of the result is from."""
-    x, values = as_value(x), as_value(values)
+    x, values = together([as_value(x), as_value(values)])
     old, new = np.split(np.arange(x.size + values.size), [x.size])
     sources = np.insert(old.reshape(x.shape), concrete(obj), new.reshape(values.shape), axis)
     return get_items(np.concatenate([np.ravel(x), np.ravel(values).astype(x.dtype)]), sources)

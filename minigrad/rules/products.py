@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 
+from minigrad.registry.devices import together
 from minigrad.core.values import as_value
 from minigrad.registry.derived import conj
 from minigrad.registry.ruleset import RuleSet
@@ -49,6 +50,7 @@ def inner(a: Array, b: Array) -> Array:
 
 @rules.decompose(np.outer)
 def outer(a: Array, b: Array) -> Array:
+    a, b = together([a, b])
     return np.reshape(a, (-1, 1)) * np.ravel(b)
 
 
@@ -85,6 +87,7 @@ for product in (matvec, vecmat):
 
 @rules.decompose(np.kron)
 def kron(a: Array, b: Array) -> Array:
+    a, b = together([a, b])
     ndim = max(np.ndim(a), np.ndim(b))
     outside, inside = ((1,) * (ndim - np.ndim(x)) + np.shape(x) for x in (a, b))
     a = np.reshape(a, [n for size in outside for n in (size, 1)])

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from minigrad.registry.devices import on_device_of, together
 from minigrad.core.values import as_value, zeros
 from minigrad.operands import as_operand
 from minigrad.registry.ruleset import RuleSet
@@ -19,7 +20,7 @@ def promoted(x: Array, dtype: np.dtype[Any]) -> Array:
 
 def with_entry(y: Array, place: int, value: Array) -> Array:
     """`y` with exactly `value` at one end, where arithmetic would have rounded."""
-    end = np.broadcast_to(value, (1, *y.shape[1:]))
+    end = np.broadcast_to(on_device_of(y, value), (1, *y.shape[1:]))
     return np.concatenate([end, y[1:]] if place == 0 else [y[:-1], end])
 
 
@@ -64,7 +65,7 @@ def logspace(
     axis: int = 0,
 ) -> Array:
     if np.ndim(base := as_operand(base)):
-        start, stop, base = np.broadcast_arrays(start, stop, base)
+        start, stop, base = np.broadcast_arrays(*together([start, stop, base]))
     return as_requested(np.power(base, np.linspace(start, stop, num, endpoint)), axis, dtype)
 
 

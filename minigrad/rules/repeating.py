@@ -7,6 +7,7 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 from numpy.lib.stride_tricks import sliding_window_view
 
+from minigrad.registry.devices import is_foreign, on_device_of
 from minigrad.array.items import get_items
 from minigrad.core.tracing import innermost
 from minigrad.core.values import as_value
@@ -53,17 +54,18 @@ def resize(x: Array, new_shape: Any) -> Array:
 def roll(x: Array, shift: Any, axis: Axis = None) -> Array:
     if axis is None:
         return np.reshape(roll(np.ravel(x), shift, 0), x.shape)
-    shifts, axes = np.broadcast_arrays(
-        np.atleast_1d(as_operand(shift)), normalize_axis_tuple(axis, x.ndim, allow_duplicate=True)
-    )
+    named = normalize_axis_tuple(axis, x.ndim, allow_duplicate=True)
+    shape = np.broadcast_shapes(np.shape(shift := as_operand(shift)), (len(named),))
+    shifts, axes = np.broadcast_to(shift, shape), np.broadcast_to(named, shape)
     if shifts.ndim > 1:
         raise ValueError("'shift' and 'axis' should be scalars or 1D sequences")
     if not (x.size and axes.size):
         return x.copy()
     for by, a in zip(shifts, axes.tolist(), strict=True):
         length = x.shape[a]
-        if innermost([by]) is not None:  # it may differ between examples
-            x = items_along(x, a, (np.arange(length) - np.astype(by, np.intp)) % length)
+        if innermost([by]) is not None or is_foreign(by):  # it is not ours to read
+            places = on_device_of(by, np.arange(length))
+            x = items_along(x, a, (places - np.astype(by, np.intp)) % length)
         else:
             cut = -int(by) % length
             x = np.concatenate([items_along(x, a, s) for s in (slice(cut, None), slice(cut))], a)

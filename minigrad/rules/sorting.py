@@ -41,29 +41,29 @@ def carried(values: Array, before: Array, after: Array, axis: int | None) -> Arr
 # `argpartition` may arrange the entries otherwise than `partition` does, so it is of no use here.
 @rules.frule(np.partition)
 def partition_frule(
-    tangents: Tangents, x: Array, kth: Any, axis: int | None = -1, kind: Any = "introselect"
+    tangents: Tangents, x: Array, kth: Any, axis: int | None = -1, **options: Any
 ) -> tuple[Array, Array]:
-    y = np.partition(x, kth, axis, kind)
+    y = np.partition(x, kth, axis, **options)
     return y, carried(tangents[0], x, y, axis)
 
 
 @rules.rrule(np.partition)
 def partition_rrule(
-    x: Array, kth: Any, axis: int | None = -1, kind: Any = "introselect"
+    x: Array, kth: Any, axis: int | None = -1, **options: Any
 ) -> tuple[Array, Pullback]:
-    y = np.partition(x, kth, axis, kind)
+    y = np.partition(x, kth, axis, **options)
     return y, lambda dy: (carried(dy, y, x, axis).reshape(x.shape), DOES_NOT_EXIST)
 
 
 @rules.batch(np.partition)
 def partition_batch(
-    batched: Batched, x: Array, kth: Any, axis: int | None = -1, kind: Any = "introselect"
+    batched: Batched, x: Array, kth: Any, axis: int | None = -1, **options: Any
 ) -> Array:
     if np.any(batched[1]):
         return None
     if axis is None:
         x, axis = as_rows(x, tuple(range(1, x.ndim))), 0
-    return np.partition(x, kth, normalize_axis_index(axis, x.ndim - 1) + 1, kind)
+    return np.partition(x, kth, normalize_axis_index(axis, x.ndim - 1) + 1, **options)
 
 
 def unique_and_sources(x: Array, options: dict[str, Any]) -> tuple[Array, Array]:

@@ -40,7 +40,7 @@ CASES = [
     case(np.digitize, X, EDGES),
     case(np.isin, X, X[0]),
     *(case(func, X, batchable=False) for func in (np.nonzero, np.flatnonzero, np.argwhere)),
-    indices_case(np.unravel_index, WHOLE, shape=(2, 4)),
+    case(np.unravel_index, 0.5, WHOLE, via=lambda x, n: (2 * x, np.unravel_index(n, (2, 4)))),
     indices_case(np.ravel_multi_index, WHOLE, dims=(7, 6)),
     indices_case(np.ravel_multi_index, (WHOLE, WHOLE % 2), dims=(7, 6)),
     *(indices_case(func, WHOLE) for func in (np.packbits, np.unpackbits)),

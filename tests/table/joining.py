@@ -1,5 +1,6 @@
 import numpy as np
 
+from minigrad.registry.devices import on_device_of
 from table import case, complex_, real
 
 CASES = [
@@ -36,7 +37,7 @@ CASES = [
         case(
             np.trim_zeros,
             real(5),
-            via=lambda x, trim=trim: np.trim_zeros(np.where([0, 1, 0, 1, 0], x, 0), trim),
+            via=lambda x, trim=trim: np.trim_zeros(x * on_device_of(x, np.array([0, 1, 0, 1, 0], bool)), trim),
             batchable=False,
         )
         for trim in ("fb", "f", "b")
