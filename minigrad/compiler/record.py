@@ -6,12 +6,12 @@ import numpy as np
 
 from minigrad import tree
 from minigrad.array.traced import TracedArray
-from minigrad.compiler.facts import WRITES, is_elementwise, is_predictable
+from minigrad.compiler.facts import WRITES, is_ordered, is_predictable
 from minigrad.compiler.guards import error_of, guard, identical, is_variable, outline, variables_of
 from minigrad.compiler.numbers import RecordedNumber, astype, evaluate
 from minigrad.compiler.opaque import Journal, Opaque
 from minigrad.compiler.program import Op, Var
-from minigrad.core.tracing import IMMUTABLE, Trace, Tracer, freeze, innermost, running
+from minigrad.core.tracing import IMMUTABLE, Trace, Tracer, freeze, innermost, peek, running
 from minigrad.core.values import NUMBERS, detached, is_array
 from minigrad.errors import JitError, name_of
 from minigrad.registry.device_constants import ProgramConstants
@@ -21,7 +21,12 @@ from minigrad.registry.snapshot import Snapshot
 from minigrad.typing import Args, Array, Function, Kwargs
 
 MOST_OPERATIONS = 2_000_000
+_LONGEST_BODY = 32  # operations of a primitive that is opened up
 _INTERNED = 256  # entries; `Constants` already shares the copies of larger arrays
+
+
+class _StayClosed(BaseException):
+    """The body of a primitive cannot be recorded. No `except Exception` in it must catch this."""
 
 
 class Recorder(Trace):
@@ -38,6 +43,7 @@ class Recorder(Trace):
         # Where the caller ignores an error, there is no telling whether the function does too.
         self.ignored_errors = {name for name, mode in self._errors.items() if mode == "ignore"}
         self.ignored_errors.discard("under")  # as NumPy does by default
+        self._room: int | None = None  # in the body of a primitive: the count at which to give up
         self._is_on_device = False  # whether any input is another library's array
         self._large_constants = ProgramConstants()
         self._small_constants: dict[object, Array] = {}
@@ -52,6 +58,8 @@ class Recorder(Trace):
     strip = freeze
 
     def convert(self, tracer: Tracer, to: Function) -> Any:
+        if self._room is not None:
+            raise _StayClosed
         plain = self._attempt(to, [tracer.value], {}, Op(to, (tracer.link,)))
         self._append(Op(guard, (tracer.link, to, tree.map_leaves(detached, plain))))
         return tree.map_leaves(detached, plain)
@@ -70,13 +78,12 @@ class Recorder(Trace):
 
     def process(self, func: Function, args: Args, kwargs: Kwargs) -> Array:
         is_users = isinstance(func, Primitive) and not isinstance(func, Builtin)
-        if isinstance(func, Primitive) and func not in WRITES and not isinstance(func, Effect):
-            rules = [rule for _, rule in self.snapshot.supplied(func)]
-            if is_users and all(rule.kind in ("decompose", "batch") for rule in rules):
+        if is_users and not isinstance(func, Effect):
+            if all(rule.kind in ("decompose", "batch") for _, rule in self.snapshot.supplied(func)):
                 return self._open_up(func, args, kwargs)
-            if not is_users and any(rule.elementwise for rule in rules):
-                if (opened := self._open_elementwise(func, args, kwargs)) is not None:
-                    return opened
+        elif isinstance(func, Builtin) and func not in WRITES:
+            if (opened := self._open_builtin(func, args, kwargs)) is not None:
+                return opened
 
         model = next(filter(is_foreign, tree.leaves(args)), None) if self._is_on_device else None
         if model is not None and backend_of(model).lacks(func, kwargs):
@@ -102,6 +109,10 @@ class Recorder(Trace):
         op = Op(func, tuple(operands), (), {} if func in WRITES else recorded)
 
         errors = self._changed_errors()
+        if self._room is not None:
+            needs_guard = is_users or errors or is_ordered(op) or not is_predictable(op)
+            if needs_guard or len(self.ops) > self._room:
+                raise _StayClosed
         if is_users or errors:
             return self._call_opaque(op, args, kwargs, errors)
         result = self._attempt(func, values, options, op)
@@ -189,12 +200,23 @@ class Recorder(Trace):
                     return result
         return None
 
-    def _open_elementwise(self, func: Primitive, args: Args, kwargs: Kwargs) -> Array:
-        """Record the body of one of minigrad's primitives, if all of it can join a group."""
-        count = len(self.ops)
-        result = func.function(*args, **kwargs)
-        if self.owns(result) and all(map(is_elementwise, self.ops[count:])):
-            return freeze(result)
+    def _open_builtin(self, func: Builtin, args: Args, kwargs: Kwargs) -> tree.Tree:
+        """Record the body of one of minigrad's primitives, if it is short and needs no guard.
+
+        The passes can then fuse it, and whatever it works out from shapes is worked out once.
+        """
+        if self._is_on_device and any(type(peek(x)) is np.ndarray for x in args):
+            return None  # it moves data between libraries
+        count, room, wrap = len(self.ops), self._room, self.wrap
+        self._room = count + _LONGEST_BODY
+        try:
+            args, kwargs = tree.map_leaves(freeze, (args, kwargs))
+            result = func.function(*args, **kwargs)
+        except (_StayClosed, Exception):  # if the call is at fault, it will raise again
+            result = None
+        self._room, self.wrap = room, wrap  # `np.asarray` in the body would have changed `wrap`
+        if all(map(self.owns, tree.leaves(result))):
+            return tree.map_leaves(freeze, result)
         del self.ops[count:]
         return None
 

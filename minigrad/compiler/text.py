@@ -99,7 +99,7 @@ class Namespace:
 
     def index(self, index: Any) -> str:
         if type(index) is tuple and index:
-            return ", ".join(map(self.index, index)) + "," * (len(index) == 1)
+            return ", ".join(map(self.index, index))
         if type(index) is not slice:
             return self.expression(index)
         bounds = (index.start, index.stop, index.step)

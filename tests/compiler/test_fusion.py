@@ -105,6 +105,11 @@ def test_a_gradient_is_one_kernel_with_its_builtins_opened_up(groups):
     assert "kernel: multiply tanh" in source
 
 
+def test_the_slope_of_a_relu_joins_the_kernel(groups):
+    replay(mg.grad(lambda x: np.sum(np.maximum(np.sin(5 * x), 0) * x)), X)
+    assert len([group for group in groups if group.shape == X.shape]) == 1
+
+
 def test_steps_say_what_each_operand_is_converted_to(groups):
     replay(lambda x, n, s: np.where(x > 1, n * x, s).astype(np.float32), X, np.arange(300), 0.5)
     (group,) = groups

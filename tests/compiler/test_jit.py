@@ -15,6 +15,7 @@ import minigrad as mg
 from minigrad import tree
 from minigrad.compiler import jit as cache
 from minigrad.compiler import record
+from minigrad.registry.primitive import Builtin
 
 X = np.array([0.5, -1.0, 2.0])
 SCALE = 2.0
@@ -219,6 +220,25 @@ class TestGuards:
         f = mg.jit(checked_log)
         for x in [X**2, 0 * X, X, X**2]:
             assert_array_equal(f(x), checked_log(x))
+
+
+class TestBuiltins:
+    def test_a_plain_body_is_opened_up(self):
+        f = mg.jit(mg.grad(lambda a: np.sum(np.tanh(np.einsum("ij,j->i", a, X)))))
+        assert "outline" not in f.source(np.eye(3))
+        assert_allclose(f(np.ones((3, 3))), f.function(np.ones((3, 3))))
+
+    def test_a_body_that_branches_on_data_stays_one_call(self):
+        @Builtin
+        def folded(x):
+            y = np.exp(x)
+            return y if y[0] > 1 else -y
+
+        f, runs = counted(folded)
+        for x in (X, -X, X):
+            assert_array_equal(f(x), folded(x))
+        assert len(runs) == 1
+        assert "np.exp" not in f.source(X)
 
 
 class TestLimits:

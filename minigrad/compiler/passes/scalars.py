@@ -138,7 +138,7 @@ def _accepts_python_numbers(op: Op) -> bool:
         return op.args[1] is bool
     if any(var.kind is np.bool_ for var in op.inputs):
         return False
-    if op.func in WRITES:
+    if op.func in WRITES or (op.func is np.stack and not op.kwargs.keys() - {"axis"}):
         return op.outputs[0].kind is np.ndarray and op.outputs[0].dtype == _DOUBLE
     arrays = [x for x in op.args if kind_of(x) is np.ndarray and x.dtype == _DOUBLE]
     return type(op.func) is np.ufunc and bool(arrays) and not op.kwargs

@@ -23,6 +23,7 @@ _REDUCTIONS: dict[Function, str] = {
     np.max: "np.maximum",
     np.min: "np.minimum",
 }
+_METHODS: set[Function] = {np.swapaxes, np.cumsum, np.cumprod, np.argmax, np.argmin, np.any, np.all}
 
 Spelling = tuple[str, tuple[Any, ...]] | None  # a text, and the arguments for it
 
@@ -75,8 +76,11 @@ def _spelling(op: Op, constants: dict[object, Any]) -> Spelling:
         return _product(y, op.args, constants)
     if func in _REDUCTIONS and (axes := axes_of(op)) is not None:
         return _reduction(op, axes, constants)
-    if func is np.reshape and not op.kwargs:
+    if func in (np.reshape, np.ravel, np.expand_dims, np.squeeze) and "order" not in op.kwargs:
         return "{}.reshape({})", (x, y.shape)
+    if func in _METHODS and op.kwargs.keys() <= {"axis"}:
+        rest = (*op.args[1:], *op.kwargs.values())
+        return f"{{}}.{func.__name__}({', '.join(['{}'] * len(rest))})", (x, *rest)
     if func is np.transpose and len(op.args) == 1:
         axes = op.kwargs.get("axes")
         return ("{}.T", (x,)) if axes is None else ("{}.transpose({})", (x, axes))
