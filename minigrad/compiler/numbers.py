@@ -6,21 +6,27 @@ from typing import Any
 import numpy as np
 
 from minigrad.array.traced import TracedArray
-from minigrad.core.tracing import Tracer, bind
+from minigrad.core.tracing import Tracer, bind, convert
 from minigrad.core.values import NUMBERS
 from minigrad.typing import Args, Array, Function, Kwargs
 
 
 def _python_operator(name: str, reflected: bool = False) -> Function:
-    operation = getattr(operator, name)
+    operation = divmod if name == "divmod" else getattr(operator, f"__{name}__")
     inherited = getattr(TracedArray, f"__{'r' * reflected}{name}__")
 
     def method(self: Tracer, *others: Array) -> Array:
         if all(type(x) in NUMBERS or type(x) is RecordedNumber for x in others):
             return bind(operation, (*others, self) if reflected else (self, *others), {})
+        if name == "mul" and isinstance(others[0], (list, tuple)):
+            return NotImplemented  # Python then repeats the sequence
         return inherited(self, *others)
 
     return method
+
+
+def _both_ways(name: str) -> tuple[Function, Function]:
+    return _python_operator(name), _python_operator(name, reflected=True)
 
 
 class RecordedNumber(TracedArray):
@@ -30,15 +36,36 @@ class RecordedNumber(TracedArray):
     shape = property(lambda self: ())
     dtype = property(lambda self: self.link.dtype)
 
-    __add__, __radd__ = _python_operator("add"), _python_operator("add", True)
-    __sub__, __rsub__ = _python_operator("sub"), _python_operator("sub", True)
-    __mul__, __rmul__ = _python_operator("mul"), _python_operator("mul", True)
-    __mod__, __rmod__ = _python_operator("mod"), _python_operator("mod", True)
-    __pow__, __rpow__ = _python_operator("pow"), _python_operator("pow", True)
-    __truediv__, __rtruediv__ = _python_operator("truediv"), _python_operator("truediv", True)
-    __floordiv__, __rfloordiv__ = _python_operator("floordiv"), _python_operator("floordiv", True)
-    __neg__, __pos__ = _python_operator("neg"), _python_operator("pos")
-    __abs__ = _python_operator("abs")
+    __add__, __radd__ = _both_ways("add")
+    __sub__, __rsub__ = _both_ways("sub")
+    __mul__, __rmul__ = _both_ways("mul")
+    __truediv__, __rtruediv__ = _both_ways("truediv")
+    __floordiv__, __rfloordiv__ = _both_ways("floordiv")
+    __mod__, __rmod__ = _both_ways("mod")
+    __divmod__, __rdivmod__ = _both_ways("divmod")
+    __pow__, __rpow__ = _both_ways("pow")
+    __and__, __rand__ = _both_ways("and")
+    __or__, __ror__ = _both_ways("or")
+    __xor__, __rxor__ = _both_ways("xor")
+    __lshift__, __rlshift__ = _both_ways("lshift")
+    __rshift__, __rrshift__ = _both_ways("rshift")
+    __neg__, __pos__, __abs__, __invert__ = map(_python_operator, ("neg", "pos", "abs", "invert"))
+    # These give a Python bool, which is not data: like any such result, it gets a guard.
+    __lt__, __le__, __gt__, __ge__ = map(_python_operator, ("lt", "le", "gt", "ge"))
+    __eq__, __ne__ = map(_python_operator, ("eq", "ne"))
+    __hash__ = TracedArray.__hash__
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_") or not hasattr(type(self.value), name):
+            raise AttributeError(f"{type(self.value).__name__!r} object has no attribute {name!r}")
+        return getattr(convert(self, type(self.value)), name)
+
+    def __format__(self, spec: str) -> str:
+        # The text of an integer may pick something, as in `layers[f"w{i}"]`.
+        return format(int(self) if type(self.value) is int else self.value, spec)
+
+    def __str__(self) -> str:
+        return format(self)
 
 
 def astype(x: Array, dtype: Any) -> Array:

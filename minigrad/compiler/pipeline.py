@@ -1,6 +1,9 @@
 """The passes, in the order in which they run."""
 
+import contextlib
 import functools
+import gc
+from collections.abc import Iterator
 
 from minigrad.compiler.emit import Compiled, emit
 from minigrad.compiler.kernels import kernel_for
@@ -22,6 +25,19 @@ from minigrad.compiler.program import Program
 from minigrad.registry.snapshot import Snapshot
 
 
+@contextlib.contextmanager
+def _collector_paused() -> Iterator[None]:
+    """The passes make many objects and no cycles. Looking for some takes a third of the time."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
+@_collector_paused()
 def compile_program(recorded: Program, snapshot: Snapshot) -> Compiled:
     """This empties `recorded`, so that a long one is not held in memory beside its rewritings."""
     program = recorded.rewritten(recorded.ops)

@@ -28,6 +28,11 @@ _PYTHON_INFIX: dict[Function, str] = {
     operator.sub: "-",
     operator.mul: "*",
     operator.truediv: "/",
+    operator.lt: "<",
+    operator.le: "<=",
+    operator.gt: ">",
+    operator.ge: ">=",
+    operator.eq: "==",
 }
 _REAL_SCALARS = frozenset({int, float, np.float64, np.float32})
 

@@ -142,6 +142,23 @@ class TestRecording:
         with pytest.raises(ZeroDivisionError):
             ratio(1.0, 0.0)
 
+    @pytest.mark.parametrize(
+        "function",
+        [
+            lambda x, n: x * (n << 1) + (n & 1) - ~n,
+            lambda x, n: x * divmod(7, n)[1],
+            lambda x, n: x * (1 + (n > 2)) * (n / 2 != 1),
+            lambda x, n: np.stack([x] * n + n * [-x]),
+            lambda x, n: {"w2": x, "w3": -x}[f"w{n}"] * {2: 1, 3: 5}[n] * len(str(n**3)),
+            lambda x, n: x * n.bit_count() * (n / 2).is_integer(),
+            lambda x, n: np.roll(x, n)[:n].reshape(n, -1),
+        ],
+    )
+    def test_an_integer_argument_behaves_as_an_int(self, function):
+        f, x = mg.jit(function), X.astype(np.float32)
+        for n in (2, 3, 2, 3):
+            assert_array_equal(f(x, n), function(x, n), strict=True)
+
     def test_an_integer_exponent_can_be_an_argument(self):
         f = mg.jit(lambda x, n: mg.grad(lambda x: np.sum(x**n))(x))
         for n in (2, 3):

@@ -4,7 +4,7 @@ So `x * 1` is `x`, but `x + 0` stays (it turns -0.0 into 0.0), and so does `x * 
 """
 
 import math
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -36,16 +36,6 @@ class _Algebra:
         self._made_by: dict[Var, Op] = {}
         self._parts: set[Var] = set()  # what may be a view of part of an array
         self._uses = program.uses()
-        self._arithmetic: dict[Function, Function] = {
-            np.add: self._add,
-            np.subtract: self._subtract,
-            np.multiply: self._multiply,
-            np.divide: self._divide,
-            np.negative: self._negative,
-            np.power: self._power,
-            np.positive: lambda y, x: x,
-            np.conjugate: lambda y, x: x,
-        }
 
     def add(self, op: Op) -> None:
         while (simpler := self._simpler(op)) is not None:
@@ -76,12 +66,12 @@ class _Algebra:
             return None
         func, (y,) = op.func, op.outputs
         if type(func) is np.ufunc:
-            rule = self._arithmetic.get(func)
+            rule = self._ARITHMETIC.get(func)
             if rule is None or op.kwargs or y.dtype not in _FLOATS:
                 return None
             if not all(is_real(x, y.dtype) for x in op.args):
                 return None
-            return rule(y, *op.args)
+            return rule(self, y, *op.args)
         if func in (np.copy, np.astype, np.reshape, np.broadcast_to, np.float64):
             return op.args[0] if op.kwargs.keys() <= {"order"} else None
         return self._mean(op) if func is np.mean else None
@@ -169,3 +159,14 @@ class _Algebra:
         total = y.twin()
         self.add(Op(np.sum, op.args, (total,), op.kwargs))
         return Op(np.divide, (total, float(x.size // y.size)), (y,))
+
+    _ARITHMETIC: ClassVar[dict[Function, Function]] = {
+        np.add: _add,
+        np.subtract: _subtract,
+        np.multiply: _multiply,
+        np.divide: _divide,
+        np.negative: _negative,
+        np.power: _power,
+        np.positive: lambda self, y, x: x,
+        np.conjugate: lambda self, y, x: x,
+    }
