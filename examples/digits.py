@@ -1,6 +1,7 @@
 """Train a small network, written in plain NumPy, on scikit-learn's digits."""
 
 import argparse
+import sys
 import time
 from collections.abc import Callable
 from types import ModuleType
@@ -34,7 +35,7 @@ def loss(layers: Layers, images: Array, onehot: Array) -> np.floating[Any]:
 
 
 def seconds_per_call(call: Callable[[], Any], repeats: int = 200) -> float:
-    call()
+    float(call()[0])
     start = time.perf_counter()
     for _ in range(repeats):
         value, _ = call()
@@ -42,11 +43,24 @@ def seconds_per_call(call: Callable[[], Any], repeats: int = 200) -> float:
     return (time.perf_counter() - start) / repeats
 
 
+def gpu_library() -> ModuleType:
+    """CuPy. Only the arrays change: the network and its gradient stay the same NumPy code."""
+    try:
+        import minigrad_cupy
+    except ImportError:
+        sys.exit('--device cuda needs the plugin: pip install "./plugins/minigrad-cupy[cuda12]"')
+    try:
+        return minigrad_cupy.require_gpu()
+    except minigrad_cupy.DeviceError as error:
+        sys.exit(f"--device cuda: {error}")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--epochs", type=int, default=40)
+    parser.add_argument("--device", choices=["cpu", "cuda"], default="cpu")
     options = parser.parse_args()
-    xp: ModuleType = np
+    xp = np if options.device == "cpu" else gpu_library()
 
     pixels, labels = load_digits(return_X_y=True)
     data = (pixels / 16).astype(np.float32), np.eye(10, dtype=np.float32)[labels]

@@ -42,7 +42,7 @@ class TapeConstants(_Foreign):
     _repeated_bytes = 0
 
     def _copy_of(self, x: Array) -> Array:
-        if not hasattr(x, "__weakref__"):
+        if not type(x).__weakrefoffset__:
             return detached(x)
         # An address would not do to know an array by: a memory pool hands it out again.
         original, copy = self._copies.get((id(x), "itself")), self._copies.get(id(x))

@@ -9,8 +9,8 @@ from minigrad import tree
 from minigrad.array.items import accumulate
 from minigrad.core.tracing import innermost, peek, strip
 from minigrad.core.values import zeros
-from minigrad.errors import BatchingError
-from minigrad.registry.devices import cast_by, on_device_of
+from minigrad.errors import BatchingError, InputError
+from minigrad.registry.devices import cast_by, is_foreign, on_device_of
 from minigrad.registry.ruleset import RuleSet
 from minigrad.rules.reducing import as_array, as_dtype, holds
 from minigrad.typing import Array
@@ -58,6 +58,9 @@ def bin_edges(x: Array, bins: Any = 10, range: Any = None, weights: Array = None
     if isinstance(bins, str):
         if weights is not None:
             raise TypeError("The number of bins cannot be estimated for weighted data")
+        if is_foreign(x):
+            cause = f"bins={bins!r} is an estimator that only NumPy's arrays have."
+            raise InputError(cause, "Give the number of bins, or their edges.")
         if is_vmap_innermost(x, range):
             return None
         bins = len(np.histogram_bin_edges(strip(x), bins, tree.map_leaves(strip, range))) - 1

@@ -7,9 +7,9 @@ import minigrad as mg
 
 _OLD_OR_NO_DRIVER, _NO_DEVICE = 35, 100  # CUDA's error codes
 _ON_THE_CPU = "To work on the CPU instead, pass NumPy arrays."
+_TRACED = "minigrad.array."  # how CuPy names the type in its complaint
 _MIXED = (
     "Unsupported type <class 'numpy.ndarray'>",
-    "Implicit conversion to a NumPy array",
     "Only cupy arrays can be concatenated",
     "(expected cupy._core.core._ndarray_base, got numpy.ndarray)",
     "non-scalar numpy.ndarray cannot be used for fill",
@@ -70,7 +70,19 @@ def _no_device() -> DeviceError:
 def explained(cupy: ModuleType, error: Exception) -> Exception | None:
     if isinstance(error, cupy.cuda.runtime.CUDARuntimeError):
         return _unusable(error)
-    if isinstance(error, (TypeError, ValueError)) and any(sign in str(error) for sign in _MIXED):
+    text = str(error) if isinstance(error, (TypeError, ValueError)) else ""
+    if _TRACED in text:
+        return mg.TracedConversionError(
+            "a traced value was passed to a function of CuPy that cannot take one.",
+            "Call NumPy's function of that name, such as np.matmul: it runs on the GPU too.",
+        )
+    if "Implicit conversion to a NumPy array" in text:
+        return mg.InputError(
+            "an array on a GPU reached code that works only on the host.",
+            "If that is a NumPy array's method or index, move the array with cupy.asarray(a).\n"
+            "If it is a function, or its derivative, use another or pass it NumPy arrays.",
+        )
+    if any(sign in text for sign in _MIXED):
         return mg.InputError(
             "an array on the host (NumPy) met an array on a GPU (CuPy).",
             "Move every argument and constant with cupy.asarray(a), and make new arrays with\n"

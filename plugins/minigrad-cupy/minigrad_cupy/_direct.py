@@ -33,7 +33,7 @@ def call_kernel(traced: Array, kernel: Any, /, *args: Array, **kwargs: Any) -> A
         raise mg.TracedConversionError(
             f"a traced value was passed to the CuPy kernel {kernel.name!r}, which has no "
             "derivative.",
-            "Call NumPy's function instead of CuPy's, and write into arrays from np.zeros_like(x).\n"
+            "Call NumPy's function instead of CuPy's, and make arrays with np.zeros_like(x).\n"
             "For a kernel of your own, make an mg.primitive that calls it, and give that rules.",
         )
     return twin(*args, **kwargs)

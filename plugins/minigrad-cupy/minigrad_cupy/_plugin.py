@@ -14,13 +14,18 @@ from minigrad_cupy._device import explained
 from minigrad_cupy._direct import PROTOCOLS
 
 # A fused multiply-add rounds once, so a*b - a*b would not be 0 as it is outside jit.
-OPTIONS = ("--fmad=false",)
+_OPTIONS = ("--fmad=false",)
+# CuPy includes this by itself only for a parameter of that type.
+_FLOAT16 = "#if __has_include(<cupy/float16.cuh>)\n#include <cupy/float16.cuh>\n#endif\n"
 
 
 @functools.lru_cache(maxsize=1024)
 def _kernel(cupy: ModuleType, source: Source) -> Kernel:
     """One kernel serves all shapes. CuPy compiles it at its first call, and caches that on disk."""
-    run = cupy.ElementwiseKernel(*source, "minigrad_fused", return_tuple=True, options=OPTIONS)
+    preamble = _FLOAT16 if "float16" in source.body else ""
+    run = cupy.ElementwiseKernel(
+        *source, "minigrad_fused", preamble=preamble, return_tuple=True, options=_OPTIONS
+    )
     return Kernel(run, str(source))
 
 

@@ -15,11 +15,9 @@ collect_ignore = ["device_checks.py", "stand_in.py", "strict_array.py"]
 @pytest.fixture
 def strict():
     import stand_in
-    from device_checks import Device
-    from strict_array import LOG, StrictArray
 
     with mg.using(stand_in.plugin):
-        yield Device(StrictArray, StrictArray, lambda: LOG.reads)
+        yield stand_in.DEVICE
 
 
 @pytest.fixture(scope="session")
@@ -31,6 +29,29 @@ def gpu():
     except minigrad_cupy.DeviceError as error:
         pytest.skip(f"needs a GPU: {str(error).splitlines()[0]}")
     return Device(cupy.ndarray, cupy.asarray)
+
+
+@pytest.fixture(scope="session")
+def cupy():
+    """The real library, with or without a GPU."""
+    return pytest.importorskip("cupy", reason="needs the CuPy wheel: install minigrad-cupy[nvrtc]")
+
+
+@pytest.fixture
+def dataless(cupy):
+    """Makes a real CuPy array with no memory. A call on it goes as far as it can with no GPU."""
+    try:
+        minigrad_cupy.require_gpu()
+    except minigrad_cupy.DeviceError:
+        pass
+    else:
+        pytest.skip("a GPU would read these arrays; the tests marked gpu use real ones")
+
+    def make(shape, dtype):
+        memory = cupy.cuda.UnownedMemory(4096, 2**24, None, 0)
+        return cupy.ndarray(shape, dtype, cupy.cuda.MemoryPointer(memory, 0))
+
+    return make
 
 
 @pytest.fixture(params=["strict", pytest.param("gpu", marks=pytest.mark.gpu)])

@@ -1,8 +1,13 @@
 """What each case in the table of rules must pass on a device: the same results as on the host."""
 
+import collections
+import itertools
+import runpy
+from pathlib import Path
+
 import numpy as np
 from rule_checks import assert_same, both_modes, fresh, nudged, of_floats
-from table import Case
+from table import Case, all_cases
 
 import minigrad as mg
 from minigrad import tree
@@ -14,6 +19,7 @@ class Device:
 
     def __init__(self, kind, put, reads=lambda: 0):
         self.kind, self._put, self.reads = kind, put, reads
+        self.checked = set()  # pairs of a function's name and a check
 
     def put(self, values, kinds=(np.ndarray, np.inexact, float, complex)):
         return tree.map_leaves(
@@ -39,13 +45,18 @@ def second_order(f):
     return lambda *xs: mg.vjp(slope, *xs)[1](slope(*xs))
 
 
+def _assert_agree(case, got, want, rtol):
+    # CuPy's eigenvalues are complex even where NumPy's are real.
+    assert_same(got, want, rtol, dtypes=case.name not in ("linalg.eig", "linalg.eigvals", "roots"))
+
+
 def _compare(case, device, transform, xs, rtol=1e-8):
     """Return how often the host read the device."""
     want = transform(of_floats(case)[0])(*fresh(xs))
     f, xs, before = transform(device.function(case)), device.put(xs), device.reads()
     got = f(*xs)
     reads = device.reads() - before
-    assert_same(device.get(got), want, rtol)
+    _assert_agree(case, device.get(got), want, rtol)
     return reads
 
 
@@ -86,7 +97,7 @@ def check_jit(case, device):
     before = device.reads()
     got = g(*device.put(nudged(xs, 1e-3)))
     reads = device.reads() - before
-    assert_same(device.get(got), both_modes(f)(*nudged(xs, 1e-3)), 1e-8)
+    _assert_agree(case, device.get(got), both_modes(f)(*nudged(xs, 1e-3)), 1e-8)
     return reads
 
 
@@ -100,3 +111,59 @@ def check_vmap(case, device):
 
 QUICK_CHECKS = [check_both_modes, check_float32]
 SLOW_CHECKS = [check_each_alone, check_second_order, check_jit, check_vmap]
+
+_METHODS = ("reduce", "accumulate", "reduceat")
+_UFUNCS = "maximum minimum fmax fmin hypot logaddexp logaddexp2 logical_and logical_or logical_xor"
+# These may raise on a device. docs/gpu.md has the same list.
+UNSUPPORTED = {
+    **{
+        f"{ufunc}.{method}": "CuPy has these methods for add and multiply only"
+        for ufunc in _UFUNCS.split()
+        for method in _METHODS
+    },
+    "any": "CuPy's has no where=",
+    "all": "CuPy's has no where=",
+    "count_nonzero": "CuPy's has no keepdims=",
+    "histogram_bin_edges": "CuPy cannot estimate a number of bins",
+    "lexsort": "CuPy's takes one stacked array, and no axis=",
+}
+# These may read the device, as may a case whose shape depends on the numbers.
+MAY_READ = {
+    # A mask or the numbers decide a shape or a dtype.
+    *"bincount compress extract linalg.lstsq poly polyfit union1d".split(),
+    *"unique unique_all unique_counts unique_inverse unique_values".split(),
+    # They check the values of an argument, in order to raise.
+    *"average choose cov histogram histogram_bin_edges interp polymul quantile roots".split(),
+}
+
+CASES = collections.defaultdict(list)
+for _case in all_cases():
+    CASES[_case.name].append(_case)
+
+
+def run_the_rest(checks, device):
+    """Make sure that the whole table has been through these checks, whichever tests have run."""
+    for name in CASES:
+        run(name, [check for check in checks if (name, check) not in device.checked], device)
+
+
+def run(name, checks, device):
+    """Check every case of one function. Return how many of them were refused."""
+    refused = 0
+    for case, check in itertools.product(CASES[name], checks):
+        try:
+            reads = check(case, device)
+        except (TypeError, NotImplementedError):
+            if name not in UNSUPPORTED:
+                raise
+            refused += 1
+        else:
+            has_mask = any(getattr(x, "dtype", None) == np.bool_ for x in case.args[1:2])
+            may_read = name in MAY_READ or not case.batchable or (name == "assign" and has_mask)
+            assert may_read or not reads, "it read the device"
+    device.checked.update((name, check) for check in checks)
+    return refused
+
+
+def workloads():
+    return runpy.run_path(str(Path(__file__).parents[3] / "benchmarks/workloads.py"))["WORKLOADS"]

@@ -7,8 +7,10 @@ and the steps of each, for test_kernels.py to compile.
 from types import SimpleNamespace
 
 import numpy as np
+from device_checks import Device
+from minigrad_cupy._cuda import source_of
 from minigrad_cupy._plugin import CupyPlugin
-from strict_array import MISSING_FUNCTIONS, StrictArray, signature_of
+from strict_array import LOG, MISSING_FUNCTIONS, StrictArray, signature_of
 
 import minigrad as mg
 from minigrad.backends import Kernel
@@ -16,6 +18,7 @@ from minigrad.backends import Kernel
 ndarray = StrictArray
 cuda = SimpleNamespace(runtime=SimpleNamespace(CUDARuntimeError=type("Error", (Exception,), {})))
 MODEL = StrictArray(np.zeros(0))
+DEVICE = Device(StrictArray, StrictArray, lambda: LOG.reads)
 GROUPS = {}  # by the source of their kernels
 
 
@@ -64,7 +67,7 @@ class StrictPlugin(CupyPlugin):
     def fuse(self, group):
         if (kernel := super().fuse(group)) is None:
             return None
-        GROUPS[kernel.source] = group
+        GROUPS[source_of(group)] = group
 
         def run(*inputs):
             assert not any(isinstance(x, np.ndarray) for x in inputs)

@@ -12,6 +12,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.lib.mixins import NDArrayOperatorsMixin
 
+from minigrad.registry.signatures import spelling_of
+
 MISSING_FUNCTIONS = set(
     """block einsum_path geomspace histogram_bin_edges insert nanpercentile nanquantile polyder
     polydiv polyint unstack linalg.diagonal linalg.matrix_norm linalg.multi_dot linalg.outer
@@ -23,6 +25,7 @@ MISSING_EVERYWHERE = {"where", "initial", "mean", "correction", "stable", "hermi
 MISSING_KEYWORDS = {
     "argpartition": "kind order",
     "argsort": "order",
+    "astype": "casting",
     "broadcast_arrays": "subok",
     "broadcast_to": "subok",
     "clip": "min max",
@@ -208,12 +211,16 @@ class StrictArray(NDArrayOperatorsMixin):
             return NotImplemented
         if func in METADATA:
             return func(*mapped(lambda x: getattr(x, "_numbers", x), args), **kwargs)
-        _check_keywords(name, kwargs)
+        _check_keywords(name, dict(zip(spelling_of(func).names, args, strict=False)) | kwargs)
         if func in TAKES_HOST_ARRAYS:
             result = _result(np.array(getattr(args[0], "_numbers", args[0]), *args[1:], **kwargs))
         else:
             _check_operands(func, args)
             result = _run(func, args, kwargs)
+        if func in (np.linalg.eig, np.linalg.eigvals):  # complex, whatever the numbers
+            result = mapped(lambda y: _result(y._numbers + 0j), result)
+        if name.startswith("linalg.") and isinstance(result, tuple):
+            result = tuple(result)  # with no names
         LOG.reads += name in SYNCHRONISING or (func is np.where and len(args) == 1)
         LOG.note(func, args, kwargs)
         return result
@@ -255,6 +262,8 @@ def _check_operands(func, args):
     if args and isinstance(args[0], NUMBERS) and func not in FIRST_MAY_BE_A_NUMBER:
         if not (func is np.where and isinstance(args[0], np.generic)):
             raise TypeError(f"{func.__name__} needs an array, not {type(args[0])}")
+    if func is np.broadcast_arrays and not all(type(x) is StrictArray for x in args):
+        raise TypeError("broadcast_arrays needs arrays")
     if func in (np.searchsorted, np.take_along_axis) and type(args[1]) is not StrictArray:
         raise TypeError(f"{func.__name__} needs an array, not {type(args[1])}")
 
