@@ -6,9 +6,12 @@ import pickle  # noqa: F401
 import numpy as np
 import pandas as pd
 import pytest
+import scipy.fft
 import scipy.integrate
 import scipy.linalg
 import scipy.ndimage
+import scipy.optimize
+import scipy.signal
 import scipy.sparse
 import scipy.special
 import scipy.stats
@@ -18,6 +21,7 @@ import minigrad as mg
 X = np.array([0.5, 0.8, 1.3])
 A = np.cos(np.arange(9.0) ** 2).reshape(3, 3)
 SERIES = pd.Series([1.0, 2.0, 3.0], index=[7, 5, 6])
+TABLE = pd.DataFrame(A)
 MASKED = np.ma.array([1.0, 2.0, 3.0], mask=[0, 1, 0])
 MATRIX = A.view(np.matrix)
 SPARSE = scipy.sparse.csr_array(A)
@@ -50,7 +54,14 @@ RIGHT = [
     "y = np.zeros(3, like=x); y[1:] = x[:2] ** 2; y",
     *("[1, 2, 3] * x", "x ** (1, 2, 3)", "x @ [[1], [2], [3]]", "x + [x[0], 1, 2]", "x * range(3)"),
     *("x * SERIES", "SERIES * x", "SERIES @ x", "x[0] - SERIES", "x[SERIES > 1]"),
-    "x @ pd.DataFrame(A)",
+    *("x @ TABLE", "(x[0] * SERIES).std(ddof=1)", "np.var(x * SERIES)", "(x * TABLE).sum(axis=0)"),
+    "x[0] * SERIES - SERIES.copy() ** 2",
+    "(x[0] * SERIES).sum() + (x[1] * pd.Series(X)).sum()",
+    "x[0] * SERIES + x[:2].std(ddof=0) + x[:2].var()",
+    "np.where(X > 1, pd.Series([np.nan, 1, 2]), x)",
+    "np.random.default_rng(0).permutation(x) * x",
+    "np.random.RandomState(0).permutation(x) * x",
+    "x * [hasattr(x[0], '__len__'), hasattr(x, '__len__'), np.iterable(x[0])]",
 ]
 
 
@@ -87,7 +98,24 @@ LOUD = {
     "scipy.linalg.cho_factor(np.diag(x))": "minigrad_scipy",
     "scipy.stats.norm.pdf(x)": "minigrad_scipy",
     "scipy.integrate.solve_ivp(lambda t, y: -x[0] * y, (0, 1), [1.0])": "mg.primitive",
-    "scipy.ndimage.gaussian_filter(x, 1)": "object array",
+    "scipy.ndimage.gaussian_filter(x, 1)": "object array.*mg.primitive",
+    "scipy.signal.lfilter([1.0], [1, 0.5], x)": "mg.primitive",
+    "scipy.fft.fft(x)": "mg.primitive",
+    "scipy.integrate.quad(lambda t: t * x[0], 0, 1)": "mg.primitive",
+    "scipy.optimize.brentq(lambda t: t**3 - x[0], 0, 2)": "mg.primitive",
+    "scipy.optimize.fsolve(lambda t: t**3 - x[0], 1.0)": "mg.primitive",
+    "np.random.default_rng(0).normal(x[0], x[1])": r"mu \+ sigma",
+    "np.percentile([x[0], x[1], x[2]], 25)": "object array.*minigrad.numpy",
+    "np.cov(np.asarray(x))": "object array.*minigrad.numpy",
+    "np.arctan2(1.0, np.asarray(x))": "object array.*minigrad.numpy",
+    "np.mgrid[0 : x[0] : 4j, 0:1:3j]": "minigrad.numpy",
+    "y = np.asarray(x); y /= y.sum(); y": "read-only.*np.asarray",
+    **dict.fromkeys(["(x * SERIES).std()", "(SERIES * x[0]).var()", "(x @ TABLE).std()"], "ddof=1"),
+    **dict.fromkeys(["(x[0] * TABLE).sum()", "np.add(TABLE, x).cumsum()"], "axis=0"),
+    "x[0] * SERIES - SERIES.sort_index()": "align.*reindex",
+    "TABLE * (x * pd.Series(X, index=[2, 1, 0]))": "align.*reindex",
+    "x * pd.Series([1, np.nan, 2])": "missing values.*dropna",
+    "np.multiply(pd.Series([1, np.nan, 2]), x)": "missing values.*dropna",
     "np.linalg.inv(np.array([[x[0]]]))": "object array.*minigrad.numpy",
     "np.exp(np.array([x[0], 1.0]))": "object array.*minigrad.numpy",
     "np.asarray(np.tile(x, 10_000))": "30,000 entries.*20,000.*np.stack",
@@ -127,6 +155,17 @@ def test_the_users_own_errors_pass_through():
 
     with pytest.raises(ValueError, match=r"^not a valid object$"):
         mg.grad(f)(X)
+
+
+def test_an_error_that_the_user_raises_in_place_of_ours_passes_through():
+    def f(x):
+        try:
+            return float(x)
+        except TypeError as error:
+            raise KeyError("mine") from error
+
+    with pytest.raises(KeyError, match="mine"):
+        mg.grad(f)(1.0)
 
 
 def test_asking_for_float64_is_not_taken_for_asking_for_no_dtype():

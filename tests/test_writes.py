@@ -34,6 +34,15 @@ WRITES = [
     "y.T.ravel('K')[1] = 0",
     "y.astype(float, copy=False)[0] = 0",
     "y.astype(float)[0] = 0",
+    "np.diff(y, 0)[0] = 0",
+    "np.diff(y, 1)[0] = 0",
+    "np.polyder(y[0], 0)[1] = 0",
+    "np.polyint(y[0], m=0)[1] = 0",
+    "np.linalg.matrix_power(y[:, 1:], 1)[0] = 0",
+    "np.real_if_close(y)[0] = 0",
+    "np.meshgrid(y[0], y[1], sparse=True, copy=False)[1][1] = 0",
+    "y[0], y[1] = y[1], y[0]",
+    "z = y + 1j; z.imag[0] = x[1] ** 2; z.real[:, 1] = 3; y = abs(z)",
     "z = np.repeat(y, 2, axis=1); z.reshape(-1)[1] = 0; y = z",
     "z = np.take(y, [0, 2], axis=1); z.ravel()[1] = 0; y = z",
     "np.take(y, 0, axis=0)[0] = 0",
@@ -58,6 +67,41 @@ def test_write(statements):
     compiled(X)
     assert_same(compiled(X + 0.01), f(X + 0.01))
     assert_same(mg.vmap(f, 1)(np.stack([X, X + 0.01], 1)), np.stack([f(X), f(X + 0.01)]))
+
+
+@pytest.mark.parametrize("extreme", [np.inf, -np.inf, np.nan])
+def test_a_write_into_one_part_leaves_the_other_alone(extreme):
+    def f(x):
+        z = x + 1j
+        z.imag[0] = extreme
+        z.real[0, 1] = x[1, 1]
+        z.imag[1, 0] = x[0, 0] + extreme
+        return np.stack([z.real, z.imag])
+
+    for got in (mg.vjp(f, X)[0], mg.jit(f)(X), mg.vmap(f)(X[None])[0]):
+        np.testing.assert_array_equal(got, f(X))
+    np.testing.assert_array_equal(mg.grad(lambda x: f(x).sum())(X), [[2, 0, 1], [1, 2, 1]])
+
+
+def test_trim_zeros_gives_a_view():
+    def f(x):
+        np.trim_zeros(x)[0] = 5
+        return x
+
+    for transformed in (mg.jit(f), lambda x: mg.vjp(f, x)[0]):
+        assert transformed(np.array([0.0, 1, 2])).tolist() == [0, 5, 2]
+
+
+@pytest.mark.filterwarnings("ignore:you are shuffling")
+@pytest.mark.parametrize("generator", [np.random.default_rng, np.random.RandomState])
+def test_a_generator_shuffles_entries_and_refuses_to_lose_rows(generator):
+    def f(x):
+        generator(3).shuffle(x)
+        return x
+
+    assert_same(mg.vjp(f, X.ravel())[0], f(X.flatten()))
+    with pytest.raises(mg.TracedWriteError, match=r"(?s)shuffle.*rng.permutation"):
+        mg.vjp(f, X.reshape(6, 1))
 
 
 def locked(x):

@@ -7,7 +7,7 @@ import numpy as np
 from minigrad import tree
 from minigrad.core.tracing import Trace, Tracer, next_level, running
 from minigrad.core.values import detached, is_array
-from minigrad.registry.primitive import Builtin, Primitive
+from minigrad.registry.primitive import is_users
 from minigrad.typing import Args, Array, Function, Kwargs
 
 
@@ -32,7 +32,7 @@ class ConstantTrace(Trace):
         return x
 
     def process(self, func: Function, args: Args, kwargs: Kwargs) -> Array:
-        if isinstance(func, Primitive) and not isinstance(func, Builtin):
+        if is_users(func):
             # The user's code may write into its arguments, or return an array that it keeps.
             args, kwargs = tree.map_leaves(self._copied, (args, kwargs))
             return tree.map_leaves(lambda y: self.lift(detached(y)), func(*args, **kwargs))

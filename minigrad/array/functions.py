@@ -36,13 +36,16 @@ _METADATA: set[Function] = {
     *(np.diag_indices_from, np.einsum_path),
 }
 _LIKE_ANOTHER: set[Function] = {np.zeros_like, np.ones_like, np.empty_like, np.full_like}
-NEED_NO_RULE = {*_METADATA, *_LIKE_ANOTHER, *creation.TAKE_LIKE, *writers.WRITERS}
+_OVERLAP: set[Function] = {np.shares_memory, np.may_share_memory}
+NEED_NO_RULE = {*_METADATA, *_OVERLAP, *_LIKE_ANOTHER, *creation.TAKE_LIKE, *writers.WRITERS}
 _NO_VALUE = np._NoValue
 
 
 def dispatch(func: Function, args: Args, kwargs: Kwargs) -> Array:
     if func in _METADATA:
         return func(*map(_stand_in, args), **{k: _stand_in(v) for k, v in kwargs.items()})
+    if func in _OVERLAP:
+        return views.shares_memory(func, *args[:2])
     args, kwargs = normalised(func, args, kwargs)
     if func in _LIKE_ANOTHER:
         return creation.like_another(func, *args, **kwargs)

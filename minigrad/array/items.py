@@ -14,7 +14,7 @@ from numpy.lib.array_utils import normalize_axis_index
 from minigrad.core.tracing import bind, innermost
 from minigrad.core.values import is_array
 from minigrad.operands import index_entries, is_basic
-from minigrad.registry.devices import backend_of
+from minigrad.registry.devices import backend_of, together
 from minigrad.registry.primitive import Builtin
 from minigrad.typing import Array, Function
 
@@ -52,6 +52,14 @@ def accumulate(x: Array, index: Any, value: Array, *, inplace: bool = False) -> 
     else:
         backend_of(x).scatter_add(x, index, value)
     return x
+
+
+@Builtin
+def from_parts(real: Array, imag: Array) -> Array:
+    """`real + 1j * imag`, without the NaN that `1j * inf` has for its real part."""
+    dtype = np.result_type(real, imag, np.complex64)
+    pairs = np.stack(np.broadcast_arrays(*together((real, imag))), axis=-1)
+    return pairs.astype(np.finfo(dtype).dtype, order="C").view(dtype)[..., 0][()]
 
 
 def may_repeat(index: Any) -> bool:

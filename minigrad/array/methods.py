@@ -1,11 +1,11 @@
 """An ndarray's methods, each as a call of the NumPy function that it stands for."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
 
-from minigrad.array import functions, views
+from minigrad.array import functions, labels, views
 from minigrad.array.constant import CONSTANTS
 from minigrad.array.flat import Flat
 from minigrad.array.operators import ArrayOperators
@@ -17,6 +17,20 @@ from minigrad.typing import Array, Function
 
 def _method(func: Function) -> Function:
     return lambda self, *args, **kwargs: functions.dispatch(func, (self, *args), kwargs)
+
+
+def _statistic(func: Function) -> Function:
+    """A method that pandas has too, with other defaults."""
+
+    def method(self: Array, *args: Any, **kwargs: Any) -> Array:
+        labels.refuse_other_defaults(func.__name__, self, args, kwargs)
+        return functions.dispatch(func, (self, *args), kwargs)
+
+    return method
+
+
+class _NoLengthError(TypeError, AttributeError):
+    """`len` of a number raises the first, and `hasattr` needs the second."""
 
 
 def _one_or_many(sizes: tuple[Any, ...]) -> Any:
@@ -31,13 +45,14 @@ class ArrayMethods(ArrayOperators):
     all, any, nonzero = _method(np.all), _method(np.any), _method(np.nonzero)
     argmax, argmin, argsort = _method(np.argmax), _method(np.argmin), _method(np.argsort)
     argpartition, searchsorted = _method(np.argpartition), _method(np.searchsorted)
-    sum, prod, mean = _method(np.sum), _method(np.prod), _method(np.mean)
-    max, min, std, var = _method(np.max), _method(np.min), _method(np.std), _method(np.var)
-    cumsum, cumprod, round = _method(np.cumsum), _method(np.cumprod), _method(np.round)
+    sum, prod, mean = _statistic(np.sum), _statistic(np.prod), _statistic(np.mean)
+    max, min = _statistic(np.max), _statistic(np.min)
+    std, var = _statistic(np.std), _statistic(np.var)
+    cumsum, cumprod = _statistic(np.cumsum), _statistic(np.cumprod)
     ravel, squeeze, swapaxes = _method(np.ravel), _method(np.squeeze), _method(np.swapaxes)
     diagonal, repeat, take = _method(np.diagonal), _method(np.repeat), _method(np.take)
     dot, choose, put = _method(np.dot), _method(np.choose), _method(np.put)
-    trace = _method(np.trace)
+    trace, round = _method(np.trace), _method(np.round)
 
     @property
     def T(self) -> Array:
@@ -142,10 +157,12 @@ class ArrayMethods(ArrayOperators):
     def is_integer(self: Array) -> bool:
         return bool(np.isfinite(self) and self == np.floor(self))
 
-    def __len__(self) -> int:
-        if not self.shape:
-            raise TypeError("len() of unsized object")
-        return self.shape[0]
+    @property
+    def __len__(self) -> Callable[[], int]:
+        """A property, because code tells a number from an array by `hasattr(x, "__len__")`."""
+        if not (shape := self.shape):
+            raise _NoLengthError("len() of unsized object")
+        return lambda: shape[0]
 
     def __iter__(self: Array) -> Iterator[Array]:
         if not self.shape:

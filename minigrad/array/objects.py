@@ -30,9 +30,14 @@ MOST_ENTRIES = 20_000
 _USE_NUMPY = "Use np.stack([...]) and A @ x, or `import minigrad.numpy as np`."
 _USE_SCIPY = (
     "Import it from minigrad_scipy instead, as in `from minigrad_scipy import special, linalg, "
-    "stats`\n(the plugin minigrad-scipy), or wrap the call in an mg.primitive and give it a rule."
+    "stats`\n(the plugin minigrad-scipy). If it comes from there already, the plugin has no rule "
+    "for it:\nwrap the call in an mg.primitive and give it one."
 )
 _USE_PRIMITIVE = "Write it in NumPy calls, or wrap the call in an mg.primitive and give it a rule."
+_DRAW_FIRST = (
+    "Draw with constant parameters and transform the draw, as in mu + sigma * rng.normal(size=n),\n"
+    "or pass mg.stop_gradient(x) if you want a constant."
+)
 _CANNOT_TAKE_OBJECTS = {
     "scipy.special": _USE_SCIPY,
     "scipy.linalg": _USE_SCIPY,
@@ -83,11 +88,10 @@ def refuse_unfit_callers() -> None:
 
 
 def plain_array_error(dtype: np.dtype[Any]) -> TracedConversionError:
-    in_scipy = any(package.startswith("scipy") for package in _calling_packages())
     return TracedConversionError(
         f"a traced value was converted to a plain array of {dtype}, which would drop its "
         "derivative.",
-        _USE_PRIMITIVE if in_scipy else _MAKE_WRITABLE,
+        _MAKE_WRITABLE,
     )
 
 
@@ -106,37 +110,75 @@ def unpack(x: Any) -> np.ndarray[Any, Any]:
     return entries.reshape(x.shape).copy()
 
 
+def _site(error: BaseException) -> tuple[str | None, list[str]]:
+    """The user's last line in a traceback, and the libraries that it called, outermost first."""
+    line, packages = None, list[str]()
+    for frame, number in traceback.walk_tb(error.__traceback__):
+        if not is_library(module := frame.f_globals.get("__name__", "")):
+            line, packages = source_line(frame.f_code.co_filename, number), []
+        elif module.startswith(("numpy.", "scipy.")):
+            packages.append(_package(frame))
+    return line, packages
+
+
+def _fix_for(packages: list[str]) -> str | None:
+    """The advice for a library in which a change of NumPy's import cannot help."""
+    for package in packages:
+        if package in _CANNOT_TAKE_OBJECTS:
+            return _CANNOT_TAKE_OBJECTS[package]
+        if package == "numpy.random":
+            return _DRAW_FIRST
+        if package.startswith("scipy.") and "._" not in package:
+            return _USE_PRIMITIVE
+    return None
+
+
+def _uncovered(error: Exception) -> Exception:
+    """Our own error, if a library caught it and raised another."""
+    hidden = error.__cause__ or error.__context__
+    if isinstance(hidden, TracedConversionError) and not isinstance(error, MinigradError):
+        is_ours_alone = _site(hidden)[0] is None  # no code of the user's saw it
+        return hidden if is_ours_alone else error
+    return error
+
+
 def explained(error: Exception, made_objects: bool) -> Exception:
     """Our own error for one that NumPy or SciPy raised because of a traced value."""
+    line, packages = _site(error)
+    # A SystemError comes from a compiled solver that went on calling back after our error.
+    fix = _USE_PRIMITIVE if isinstance(error, SystemError) else _fix_for(packages)
+    error = _uncovered(error)
+    message = str(error)
+    if isinstance(error, TracedConversionError) and fix and not message.endswith(fix):
+        return TracedConversionError(message.partition("\n  ")[0], fix, line=line)
+    if made_objects and packages and isinstance(error, TracedWriteError) and "scalar" in message:
+        return _object_array_error("it writes into one of the entries", fix, line)
     if isinstance(error, MinigradError):
         return error
-    if isinstance(error.__cause__, MinigradError) and "with a sequence" in str(error):
-        return error.__cause__  # NumPy hides it, because a traced scalar can be indexed
-    if not (made_objects or str(error) == _FLAT_WRITE):
-        return error
-    line, fix = None, _USE_NUMPY
-    for frame, number in traceback.walk_tb(error.__traceback__):
-        if not is_library(frame.f_globals.get("__name__", "")):
-            line = source_line(frame.f_code.co_filename, number)
-        fix = _CANNOT_TAKE_OBJECTS.get(_package(frame), fix)
-    if str(error) == _FLAT_WRITE:
+    if message == _FLAT_WRITE:
         cause = "an entry of a plain array could not be set. Is the value traced?"
         return TracedConversionError(cause, _MAKE_WRITABLE, line=line)
-    if isinstance(error, ValueError) and "is read-only" in str(error):
+    if fix and "not a proper array of floats" in message:
+        cause = "SciPy could not convert what your function returned. Is it traced?"
+        return TracedConversionError(cause, fix, line=line)
+    if made_objects and isinstance(error, ValueError) and "is read-only" in message:
         return TracedWriteError(
             f"{error}. If this array came from np.asarray(x), a write could not reach x.",
             "Drop the np.asarray call, copy with np.array(x), or `import minigrad.numpy as np`.",
             line=line,
         )
-    if _SYMPTOMS.search(str(error)):
-        return TracedConversionError(
-            "this call cannot work on an object array of traced values, which is what "
-            f"np.array([...]),\nnp.asarray(x) and A.dot(x) make of them. "
-            f"({type(error).__name__}: {error})",
-            fix,
-            line=line,
-        )
+    if made_objects and _SYMPTOMS.search(message):
+        return _object_array_error(f"{type(error).__name__}: {message.strip()}", fix, line)
     return error
+
+
+def _object_array_error(detail: str, fix: str | None, line: str | None) -> TracedConversionError:
+    return TracedConversionError(
+        "this call cannot work on an object array of traced values, which is what "
+        f"np.array([...]),\nnp.asarray(x) and A.dot(x) make of them. ({detail})",
+        fix or _USE_NUMPY,
+        line=line,
+    )
 
 
 def is_differentiated(x: object) -> bool:

@@ -5,10 +5,11 @@ import operator
 import numpy as np
 
 from minigrad.array.attributes import ArrayAttributes
+from minigrad.array.labels import as_ufunc_operand
 from minigrad.array.ufuncs import write_out
 from minigrad.core.tracing import Tracer, bind, convert
 from minigrad.core.values import NUMBERS, is_value
-from minigrad.operands import as_operand, is_scalar
+from minigrad.operands import is_scalar
 from minigrad.typing import Array, Function, Kwargs
 
 _NO_KEYWORDS: Kwargs = {}
@@ -21,7 +22,7 @@ def _unary(ufunc: np.ufunc) -> Function:
 def _binary(ufunc: np.ufunc, reflected: bool = False) -> Function:
     def method(self: Tracer, other: Array) -> Array:
         if not (type(other) in NUMBERS or isinstance(other, Tracer)):
-            other = as_operand(other)
+            other = as_ufunc_operand(other)
             if not (is_value(other) or isinstance(other, (int, float, complex))):
                 return NotImplemented
         return bind(ufunc, (other, self) if reflected else (self, other), _NO_KEYWORDS)

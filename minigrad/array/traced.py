@@ -3,7 +3,9 @@
 import sys
 import weakref
 from collections.abc import Collection
+from opcode import opmap
 from operator import attrgetter, getitem
+from types import FrameType
 from typing import Any
 
 import numpy as np
@@ -67,6 +69,12 @@ class TracedArray(ArrayMethods):
         return self.memory.get(index) if self.is_aliased else bind(getitem, (self, index), {})
 
     def __setitem__(self, index: Any, value: Array) -> None:
+        if type(index) is int and _is_a_row_of(self, value) and not _is_assigning(sys._getframe(1)):
+            raise TracedWriteError(
+                "compiled code, such as Generator.shuffle, moved a row of a traced array. It takes "
+                "the rows\nfor copies, but they are views, so some would be lost.",
+                "Write x[:] = x[rng.permutation(len(x))].",
+            )
         self.write(index, value)
 
     def write(self, index: Any, value: Array, how: Function = assign) -> None:
@@ -185,6 +193,16 @@ def has_made_object_arrays(trace: Trace) -> bool:
 
 def _is_everything(index: Any, shape: tuple[int, ...]) -> bool:
     return type(index) is slice and index == slice(None) and shape != ()
+
+
+def _is_a_row_of(x: TracedArray, value: Array) -> bool:
+    row = value.memory if isinstance(value, Aliased) and x.is_aliased else None
+    return isinstance(row, Window) and row.parent is x.memory and type(row.index) is int
+
+
+def _is_assigning(caller: FrameType) -> bool:
+    """Whether the caller is at a statement `x[i] = y`, and not in a call of compiled code."""
+    return caller.f_code.co_code[caller.f_lasti] == opmap["STORE_SUBSCR"]
 
 
 def _shows(view: Buffer | Window, memory: Buffer | Window, index: Any) -> bool:

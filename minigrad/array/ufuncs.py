@@ -10,6 +10,7 @@ import numpy as np
 from minigrad.array import objects
 from minigrad.array.constant import CONSTANTS
 from minigrad.array.items import accumulate, get_items, unravel
+from minigrad.array.labels import as_ufunc_operand
 from minigrad.core.tangents import AbstractZero
 from minigrad.core.tracing import Tracer, bind, convert, freeze, innermost, peek, strip
 from minigrad.core.values import NUMBERS, as_value, broadcasts_to, is_array
@@ -23,12 +24,12 @@ def dispatch(ufunc: np.ufunc, method: str, args: Args, kwargs: Kwargs) -> Array:
         return _at(ufunc, *args)
     operands: list[Array] = []
     for arg in args:
-        if isinstance(arg, Tracer):
+        if isinstance(arg, Tracer) or (type(arg) is np.ndarray and not arg.dtype.hasobject):
             operands.append(arg)
         elif isinstance(arg, AbstractZero):
             return NotImplemented
         else:
-            operands.append(as_operand(arg))
+            operands.append(as_ufunc_operand(arg))
     if method == "__call__" and not kwargs:
         return bind(ufunc, operands, kwargs)
 

@@ -7,9 +7,10 @@ import numpy as np
 
 from minigrad import tree
 from minigrad.array.buffer import is_off, layout_of, outermost_first
-from minigrad.core.tracing import IMMUTABLE, Tracer, bind, freeze, peek
+from minigrad.core.tracing import IMMUTABLE, Tracer, bind, freeze, innermost, peek
 from minigrad.core.values import NUMBERS, detached, is_array, read_only
 from minigrad.operands import is_scalar
+from minigrad.registry.plugins import current_snapshot
 from minigrad.typing import Args, Array, Function, Kwargs
 
 _ASTYPE_TAKES_SCALARS = np.lib.NumpyVersion(np.__version__) >= "2.1.0"
@@ -113,6 +114,27 @@ def itself(x: Array) -> Array:
     return unwritable(x) if is_off(x) else x
 
 
+def _unless_idle(name: str, idle: Any) -> Callable[[Function, Args, Kwargs], Array]:
+    """With this value for that parameter, the function returns its very argument."""
+
+    def call(func: Function, args: Args, kwargs: Kwargs) -> Array:
+        result, given = bind(func, args, kwargs), args[1] if args[1:] else kwargs.get(name)
+        is_idle = isinstance(given, (int, np.integer, tuple)) and np.array_equal(given, idle)
+        return itself(args[0]) if is_idle and _can_alias(args[0]) else result
+
+    return call
+
+
+def _made_of_views(func: Function, args: Args, kwargs: Kwargs) -> Array:
+    """The decomposition takes the views, so it must get the caller's arrays, under `jit` too."""
+    trace = innermost(args)
+    if trace is not None and not trace.differentiates:
+        decomposition = current_snapshot().first_answer("decompose", func=func)
+        if decomposition and (result := decomposition(*args, **kwargs)) is not None:
+            return result
+    return bind(func, args, kwargs)
+
+
 def _part(func: Function, args: Args, kwargs: Kwargs) -> Array:
     (x,) = args
     if x.dtype.kind == "c":
@@ -181,10 +203,15 @@ def _einsum(func: Function, args: Args, kwargs: Kwargs) -> Array:
     return bind(func, args, kwargs)
 
 
-def _shares_memory(func: Function, args: Args, kwargs: Kwargs) -> bool:
-    a, b = args[:2]
+def _is_export(plain: Array, x: Array) -> bool:
+    """Whether `plain` came from `np.asarray(x)`, which in NumPy is `x`."""
+    exports = x.memory.buffer.exports if _can_alias(x) and x.is_aliased else ()
+    return any(export() is plain for export in exports)
+
+
+def shares_memory(func: Function, a: Array, b: Array) -> bool:
     if not (_can_alias(a) and _can_alias(b)):
-        return False
+        return _is_export(a, b) or _is_export(b, a)
     a, b = a.shared_memory(), b.shared_memory()
     if a.buffer is not b.buffer or (func is np.shares_memory and {a.part, b.part} == _BOTH_PARTS):
         return False
@@ -218,10 +245,16 @@ VIEWS: dict[Function, Callable[[Function, Args, Kwargs], Array]] = {
     **dict.fromkeys([np.atleast_1d, np.atleast_2d, np.atleast_3d], _at_least),
     **dict.fromkeys([np.reshape, np.ravel], _reshape),
     **dict.fromkeys([np.real, np.imag], _part),
-    **dict.fromkeys([np.shares_memory, np.may_share_memory], _shares_memory),
     **dict.fromkeys(
         [np.delete, np.gradient, np.repeat, np.vander, np.linalg.cholesky], _in_c_order
     ),
+    **dict.fromkeys([np.polyder, np.polyint], _unless_idle("m", 0)),
+    **dict.fromkeys(
+        [np.real_if_close, np.trim_zeros, np.meshgrid, np.ix_, np.apply_over_axes], _made_of_views
+    ),
+    **dict.fromkeys([np.fft.fftn, np.fft.ifftn], _unless_idle("axes", ())),
+    np.diff: _unless_idle("n", 0),
+    np.linalg.matrix_power: _unless_idle("n", 1),
     np.astype: _astype,
     np.copy: _new_array,
     np.broadcast_arrays: _broadcast_arrays,

@@ -9,9 +9,10 @@ from typing import Any
 import numpy as np
 
 from minigrad.array.buffer import Buffer, held, layout_of, read_only_error
-from minigrad.array.items import assign, get_items, unravel, update
+from minigrad.array.items import assign, from_parts, get_items, unravel, update
 from minigrad.core.differentiation import paused, paused_below
 from minigrad.core.tracing import Tracer, freeze, innermost, peek, running
+from minigrad.core.values import as_value, cast
 from minigrad.operands import is_basic
 from minigrad.typing import Array, Function
 
@@ -130,6 +131,6 @@ class Window:
     def _store(self, place: Any, value: Array, how: Function) -> None:
         if self.part:
             old = self.buffer.get(place)
-            real, imag = (value, old.imag) if self.part is np.real else (old.real, value)
-            value = real + 1j * imag
+            new = cast(as_value(value), self.dtype)
+            value = from_parts(new, old.imag) if self.part is np.real else from_parts(old.real, new)
         self.buffer.set(place, value, how)

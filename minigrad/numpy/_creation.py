@@ -54,7 +54,14 @@ class Grid:
         self.original = original
 
     def __getitem__(self, key: Any) -> Array:
-        return lift_new(self.original[key], ())
+        spans = key if isinstance(key, tuple) else (key,)
+        if not holds_tracers([(s.start, s.stop, s.step) for s in spans if isinstance(s, slice)]):
+            return lift_new(self.original[key], ())
+        axes = [_spanned(span) * 1.0 for span in spans]
+        if not isinstance(key, tuple):
+            return axes[0]
+        grids = np.meshgrid(*axes, indexing="ij", sparse=self.original.sparse)
+        return lift_new(tuple(grids), ()) if self.original.sparse else np.stack(grids)
 
 
 def isscalar(element: object) -> bool:
@@ -113,11 +120,43 @@ class ndarray(np.ndarray[Any, Any], metaclass=_CountsTracers):
         return super().__new__(cls, *args, **kwargs)
 
 
+class _StandsForScalarType(type):
+    """As a dtype, in `==` and in `isinstance`, the class is its base. A call can take a tracer."""
+
+    def __call__(cls, *args: Any) -> Array:
+        if len(args) != 1 or not holds_tracers(args):
+            return cls.__mro__[1](*args)
+        return as_operand(args[0]).astype(cls.__mro__[1], copy=False)
+
+    def __instancecheck__(cls, x: object) -> bool:
+        if isinstance(x, Tracer):
+            return is_scalar(x) and x.dtype == cls.__mro__[1]
+        return isinstance(x, cls.__mro__[1])
+
+    def __subclasscheck__(cls, kind: type) -> bool:
+        return issubclass(kind, cls.__mro__[1])
+
+    def __eq__(cls, other: object) -> bool:
+        return other is cls or bool(cls.__mro__[1] == other)
+
+    def __hash__(cls) -> int:
+        return hash(cls.__mro__[1])
+
+
+@functools.cache
+def _scalar_type(original: type) -> type:
+    return _StandsForScalarType(original.__name__, (original,), {"__module__": "numpy"})
+
+
 def _in_order(order: str, a: Array, dtype: Any = None, *, like: Array = None) -> Array:
     return creation.array(a, dtype, copy=None, order=order, ndmin=1, like=like)
 
 
-INSIDE_A_TRANSFORM = {"ndarray": ndarray}
+_INEXACT = "float16 float32 float64 complex64 complex128 half single double csingle cdouble".split()
+INSIDE_A_TRANSFORM = {
+    "ndarray": ndarray,
+    **{name: _scalar_type(getattr(np, name)) for name in _INEXACT},
+}
 
 REPLACED: dict[str, Any] = {
     **{f"numpy.{func.__name__}": new for func, new in creation.CREATORS.items()},

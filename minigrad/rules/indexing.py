@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from minigrad.array.items import accumulate, assign, get_items, may_repeat, update
+from minigrad.array.items import accumulate, assign, from_parts, get_items, may_repeat, update
 from minigrad.core.tangents import DOES_NOT_EXIST, ZERO, AbstractZero, Increment
 from minigrad.core.tracing import innermost
 from minigrad.core.values import cast, sum_to_shape, zeros
@@ -15,6 +15,8 @@ from minigrad.rules.common import Wanted, shape_of
 from minigrad.typing import Array, Function, Pullback, Tangents
 
 rules = RuleSet(pure=True)
+
+rules.scalar_rule(from_parts, lambda z, real, imag: 1.0, lambda z, real, imag: 1j)
 
 
 @rules.frule(operator.getitem)

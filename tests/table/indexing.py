@@ -2,7 +2,7 @@ import operator
 
 import numpy as np
 
-from minigrad.array.items import accumulate, assign
+from minigrad.array.items import accumulate, assign, from_parts
 from table import case, complex_, real
 
 X = real(3, 4, 2)
@@ -33,4 +33,5 @@ CASES = [
     ),
     case(assign, X, X > 0, 0.5),
     case(assign, complex_(3), ROWS, real(1, 3)),
+    case(from_parts, real(2, 3), real(3, seed=1)),
 ]
