@@ -9,7 +9,7 @@ from collections import deque
 
 import numpy as np
 
-from minigrad.core.tracing import Tracer
+from minigrad.core.tracing import IMMUTABLE, Tracer
 from minigrad.core.values import Constants, detached
 from minigrad.errors import InputError
 from minigrad.registry.devices import backend_of, is_foreign
@@ -21,6 +21,8 @@ _MOST_COMPARISONS = 8
 
 class _Foreign(Constants):
     def keep_other(self, x: Array) -> Array:
+        if type(x) in IMMUTABLE:
+            return x
         if isinstance(x, Tracer) or not is_foreign(x):
             return detached(x)
         if 0 in getattr(x, "strides", ()):  # a broadcast: copy what it repeats

@@ -42,7 +42,7 @@ def model_of(x: Array) -> Array:
 
 
 def on_device_of(model: Array, x: Array) -> Array:
-    """An array or NumPy scalar from the host, in the library of `model`. All else stays as it is."""
+    """An array or NumPy scalar from the host, moved to where `model` is. All else stays."""
     if not is_foreign(model) or is_foreign(x):
         return x
     return moved(x, model_of(model)) if is_value(x) else x

@@ -31,7 +31,7 @@ def manager_for(plugins: Sequence[Plugin]) -> pluggy.PluginManager:
         try:
             manager.register(plugin, name=str(position))
         except pluggy.PluginValidationError as error:
-            fix = "Write it as `def rrule(self, func)`: a hook takes only `func`."
+            fix = "Write it as `def rrule(self, func)`: a hook for rules takes only `func`."
             raise PluginError(f"the plugin {name!r} has an invalid hook: {error}", fix) from None
         callers = manager.get_hookcallers(plugin) or []
         if not callers:

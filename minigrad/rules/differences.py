@@ -3,8 +3,8 @@
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
-from minigrad.registry.devices import cast_by, together
 from minigrad.operands import as_operand
+from minigrad.registry.devices import cast_by, together
 from minigrad.registry.ruleset import RuleSet
 from minigrad.rules.common import Axis
 from minigrad.rules.reducing import as_array, as_dtype, as_inexact
@@ -31,8 +31,8 @@ def diff(
     axis = normalize_axis_index(axis, x.ndim)
     if prepend is not None or append is not None:
         edge = (*x.shape[:axis], 1, *x.shape[axis + 1 :])
-        parts = [as_array(part) for part in (prepend, x, append) if part is not None]
-        x = np.concatenate([p if p.ndim else np.broadcast_to(p, edge) for p in together(parts)], axis)
+        parts = together([as_array(part) for part in (prepend, x, append) if part is not None])
+        x = np.concatenate([p if p.ndim else np.broadcast_to(p, edge) for p in parts], axis)
     for _ in range(n):
         earlier, later = neighbours(x, axis)
         x = later != earlier if x.dtype.kind == "b" else later - earlier

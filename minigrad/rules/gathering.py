@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
-from minigrad.registry.devices import cast_by
 from minigrad.array.items import along_axis, get_items, in_bounds
 from minigrad.core.values import as_value
 from minigrad.operands import as_index, holds_tracers
+from minigrad.registry.devices import cast_by
 from minigrad.registry.ruleset import RuleSet
 from minigrad.typing import Array
 

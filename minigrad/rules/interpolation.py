@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from minigrad.registry.devices import cast_by, together
 from minigrad.array.items import get_items
 from minigrad.core.tracing import strip
+from minigrad.registry.devices import cast_by, together
 from minigrad.registry.ruleset import RuleSet
 from minigrad.rules.common import is_complex
 from minigrad.rules.reducing import as_array, holds, shaped

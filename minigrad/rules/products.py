@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 
-from minigrad.registry.devices import together
 from minigrad.core.values import as_value
 from minigrad.registry.derived import conj
+from minigrad.registry.devices import together
 from minigrad.registry.ruleset import RuleSet
 from minigrad.rules.einsum import einsum
 from minigrad.typing import Array

@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from minigrad.registry.devices import on_device_of, together
 from minigrad.core.values import as_value, zeros
 from minigrad.operands import as_operand
+from minigrad.registry.devices import on_device_of, together
 from minigrad.registry.ruleset import RuleSet
 from minigrad.typing import Array
 

@@ -7,11 +7,11 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 from numpy.lib.stride_tricks import sliding_window_view
 
-from minigrad.registry.devices import is_foreign, on_device_of
 from minigrad.array.items import get_items
 from minigrad.core.tracing import innermost
 from minigrad.core.values import as_value
 from minigrad.operands import as_operand
+from minigrad.registry.devices import is_foreign, on_device_of
 from minigrad.registry.ruleset import RuleSet
 from minigrad.rules.common import Axis
 from minigrad.rules.shape import as_shape, concrete, items_along, outline

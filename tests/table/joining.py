@@ -37,7 +37,9 @@ CASES = [
         case(
             np.trim_zeros,
             real(5),
-            via=lambda x, trim=trim: np.trim_zeros(x * on_device_of(x, np.array([0, 1, 0, 1, 0], bool)), trim),
+            via=lambda x, trim=trim: np.trim_zeros(
+                x * on_device_of(x, np.array([0, 1, 0, 1, 0], bool)), trim
+            ),
             batchable=False,
         )
         for trim in ("fb", "f", "b")

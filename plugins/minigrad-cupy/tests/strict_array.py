@@ -111,7 +111,7 @@ def name_of(func):
 def _operand(x):
     if type(x) is StrictArray:
         return x._numbers
-    if hasattr(x, "__array_ufunc__"):
+    if hasattr(x, "__array_ufunc__"):  # a NumPy array, a 0-d one too, or a traced value
         raise TypeError(f"Unsupported type {type(x)}")
     return x
 

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+import numpy as np
 import pytest
 from device_checks import CASES, MAY_READ, QUICK_CHECKS, SLOW_CHECKS, UNSUPPORTED, run
 
@@ -20,6 +21,30 @@ def test_constants_second_order_jit_and_vmap(name, device):
 @pytest.mark.parametrize("name", UNSUPPORTED)
 def test_what_is_listed_as_unsupported_does_raise(name, strict):
     assert run(name, QUICK_CHECKS[:1], strict)
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        np.asarray,
+        lambda x: x + np.ones(()),
+        lambda x: np.ones(2)[x.astype(int)],
+        lambda x: np.stack([x[0], np.float64(1)]),
+        lambda x: np.vecdot(x, x),
+        lambda x: np.sum(x, initial=0),
+        lambda x: np.add.at(x + 0j, [0], 1),
+    ],
+)
+def test_the_double_refuses_what_cupy_does(call, strict):
+    with pytest.raises(TypeError):
+        call(strict.put(np.ones(2)))
+
+
+@pytest.mark.parametrize("call", [lambda x: bool(x[0]), lambda x: x[x > 0], np.nonzero, np.unique])
+def test_the_double_counts_reads(call, strict):
+    before = strict.reads()
+    call(strict.put(np.ones(2)))
+    assert strict.reads() == before + 1
 
 
 def test_the_manual_names_all_that_is_unsupported_or_reads():
