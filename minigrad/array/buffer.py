@@ -17,6 +17,7 @@ from minigrad.core.tracing import Tracer, escaped, innermost, peek, trace_of
 from minigrad.core.values import broadcast, broadcasts_to, cast, is_array
 from minigrad.errors import TracedWriteError
 from minigrad.operands import is_basic
+from minigrad.registry.devices import on_device_of
 from minigrad.typing import Array, Function
 
 
@@ -127,7 +128,7 @@ class Buffer:
         return value.shape == self.shape and order == outermost_first(self.strides)
 
     def _fitted(self, value: Array) -> Array:
-        value = cast(value, self.dtype)
+        value = on_device_of(self.current, cast(value, self.dtype))
         return value if value.shape == self.shape else np.copy(broadcast(value, self.shape))
 
     def _check_write(self, index: Any, value: Array) -> None:

@@ -16,6 +16,7 @@ from minigrad.core.tracing import Tracer, bind, convert, freeze, innermost, peek
 from minigrad.core.values import NUMBERS, as_value, broadcasts_to, is_array
 from minigrad.errors import InputError, TracedConversionError
 from minigrad.operands import as_index, as_operand, is_object_array, is_scalar
+from minigrad.registry.devices import cast_by, is_foreign, on_device_of, read_on_host, together
 from minigrad.typing import Args, Array, Kwargs
 
 
@@ -70,7 +71,7 @@ def _masked(x: Array, mask: Array, operands: Args) -> Array:
 
 
 def _as_dtype(x: Array, dtype: np.dtype[Any], casting: Any) -> Array:
-    return x.astype(dtype, casting=casting) if hasattr(x, "astype") else dtype.type(x)
+    return cast_by(casting, x, dtype) if hasattr(x, "astype") else dtype.type(x)
 
 
 def write_out(out: Array, result: Array, casting: Any = "same_kind") -> Array:
@@ -128,7 +129,9 @@ def _at(ufunc: np.ufunc, target: Array, index: Any, *others: Array) -> None:
 
 def _at_in_rounds(ufunc: np.ufunc, target: Array, index: Any, others: Args) -> None:
     """Round k carries out the k-th update of every entry, so no round names an entry twice."""
-    places = np.asarray(get_items(np.arange(target.size).reshape(target.shape), index))
+    places = get_items(on_device_of(target, np.arange(target.size).reshape(target.shape)), index)
+    places = convert(places, read_on_host) if is_foreign(places) else np.asarray(places)
+    others = together([target, *others])[1:]
     values = [np.ravel(np.broadcast_to(other, places.shape)) for other in others]
     order = np.argsort(places, axis=None, kind="stable")
     places = places.ravel()[order]

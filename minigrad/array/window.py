@@ -13,7 +13,8 @@ from minigrad.array.items import assign, from_parts, get_items, unravel, update
 from minigrad.core.differentiation import paused, paused_below
 from minigrad.core.tracing import Tracer, freeze, innermost, peek, running
 from minigrad.core.values import as_value, cast
-from minigrad.operands import is_basic
+from minigrad.operands import index_entries, is_basic
+from minigrad.registry.devices import is_foreign, on_device_of
 from minigrad.typing import Array, Function
 
 _LARGE = 4096  # entries; a cotangent of fewer costs no more than one operation does
@@ -126,7 +127,11 @@ class Window:
         return layout_of(positions) if isinstance(positions, Tracer) else positions
 
     def _locate(self, index: Any) -> tuple[Array, ...]:
-        return unravel(get_items(self.positions(), index), self.buffer.shape)
+        positions = self.positions()
+        for entry in index_entries(index):
+            if type(entry) is not int and is_foreign(entry):
+                positions = on_device_of(entry, positions)
+        return unravel(get_items(positions, index), self.buffer.shape)
 
     def _store(self, place: Any, value: Array, how: Function) -> None:
         if self.part:
