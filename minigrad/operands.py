@@ -138,9 +138,11 @@ def index_entries(index: Any) -> tuple[Any, ...]:
 
 def is_basic(index: Any) -> bool:
     """Whether NumPy answers this index with a view or a scalar, each entry at most once."""
+    if type(index) in _BASIC:
+        return True
     entries = index_entries(index)
     return _BASIC.issuperset(map(type, entries)) or all(
-        type(entry) in _BASIC or _is_integer(entry) for entry in entries
+        type(entry) in _BASIC or is_integer(entry) for entry in entries
     )
 
 
@@ -153,7 +155,7 @@ def gives_view(index: Any, ndim: int) -> bool:
     return not names_one and is_basic(index)
 
 
-def _is_integer(x: Array) -> bool:
+def is_integer(x: Array) -> bool:
     return isinstance(x, (Tracer, np.integer)) and x.dtype.kind in "iu" and is_scalar(x)
 
 

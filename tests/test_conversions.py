@@ -168,6 +168,23 @@ def test_an_error_that_the_user_raises_in_place_of_ours_passes_through():
         mg.grad(f)(1.0)
 
 
+@pytest.mark.parametrize(
+    "source",
+    [
+        "x * {'w0': 1.0, 'w2': 2.0}[f'w{np.argmax(x)}']",
+        "x * {'0': 1.0, '2': 2.0}[str(np.argmax(x))]",
+        "x * {'True': 1.0, 'False': 2.0}[str(x[0] > x[1])]",
+        "x * len([0.0] * np.argmax(x))",
+        "x * len(np.argmax(x) * (1, 2))",
+    ],
+)
+def test_a_recorded_integer_acts_as_numpys_does(source):
+    f = function(source)
+    compiled = mg.jit(f)
+    for x in (X, X[::-1].copy()):
+        np.testing.assert_array_equal(compiled(x), f(x))
+
+
 def test_asking_for_float64_is_not_taken_for_asking_for_no_dtype():
     """`np.dtype(float) == None` is true."""
     with pytest.raises(mg.TracedConversionError):

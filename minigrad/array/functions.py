@@ -38,10 +38,14 @@ _METADATA: set[Function] = {
 _LIKE_ANOTHER: set[Function] = {np.zeros_like, np.ones_like, np.empty_like, np.full_like}
 _OVERLAP: set[Function] = {np.shares_memory, np.may_share_memory}
 NEED_NO_RULE = {*_METADATA, *_OVERLAP, *_LIKE_ANOTHER, *creation.TAKE_LIKE, *writers.WRITERS}
+_MORE_THAN_A_VALUE = {*NEED_NO_RULE, *views.VIEWS}
 _NO_VALUE = np._NoValue
 
 
 def dispatch(func: Function, args: Args, kwargs: Kwargs) -> Array:
+    is_bare = len(args) == 1 and not kwargs and isinstance(args[0], Tracer)
+    if is_bare and func not in _MORE_THAN_A_VALUE:
+        return bind(func, args, kwargs)  # as in np.sum(x): there is nothing to normalise
     if func in _METADATA:
         return func(*map(_stand_in, args), **{k: _stand_in(v) for k, v in kwargs.items()})
     if func in _OVERLAP:

@@ -190,7 +190,14 @@ class ArrayMethods(ArrayOperators):
         return f"Traced({peek(self)!r})"
 
     def __str__(self) -> str:
-        return str(peek(self))
+        return str(self._shown())
 
     def __format__(self, spec: str) -> str:
-        return format(peek(self), spec)
+        return format(self._shown(), spec)
+
+    def _shown(self) -> Array:
+        """Text made of an integer may be a key, as in `f"w{i}"`, so `jit` must guard on it."""
+        value = peek(self)
+        if self.dtype.kind in "biu" and not np.ndim(value) and not self.owner.finished:
+            self.item()
+        return value

@@ -9,7 +9,7 @@ from minigrad.array.labels import as_ufunc_operand
 from minigrad.array.ufuncs import write_out
 from minigrad.core.tracing import Tracer, bind, convert
 from minigrad.core.values import NUMBERS, is_value
-from minigrad.operands import is_scalar
+from minigrad.operands import is_integer, is_scalar
 from minigrad.typing import Array, Function, Kwargs
 
 _NO_KEYWORDS: Kwargs = {}
@@ -22,6 +22,8 @@ def _unary(ufunc: np.ufunc) -> Function:
 def _binary(ufunc: np.ufunc, reflected: bool = False) -> Function:
     def method(self: Tracer, other: Array) -> Array:
         if not (type(other) in NUMBERS or isinstance(other, Tracer)):
+            if ufunc is np.multiply and isinstance(other, (list, tuple)) and is_integer(self):
+                return NotImplemented  # Python then repeats the list, as for NumPy's integers
             other = as_ufunc_operand(other)
             if not (is_value(other) or isinstance(other, (int, float, complex))):
                 return NotImplemented

@@ -67,6 +67,8 @@ class Window:
         return self.version == self.buffer.version and (during is None or during is running.get())
 
     def read(self) -> Tracer:
+        if self.version == self.buffer.version and self.read_during is None:
+            return self.current  # the common case: no write since the view was made
         if not self._is_up_to_date():
             if paused_below.get():
                 with paused(below=0):  # the result is kept, so it needs its derivative

@@ -15,6 +15,7 @@ from minigrad.rules.common import Wanted, shape_of
 from minigrad.typing import Array, Function, Pullback, Tangents
 
 rules = RuleSet(pure=True)
+_PLAIN = (np.ndarray, np.float64, np.float32)
 
 rules.scalar_rule(from_parts, lambda z, real, imag: 1.0, lambda z, real, imag: 1j)
 
@@ -30,6 +31,9 @@ def getitem_rrule(wanted: Wanted, x: Array, index: Any) -> tuple[Array, Pullback
 
     def getitem_pullback(dy: Array) -> Tangents:
         def add_into(total: Array) -> Array:
+            if type(total) is np.ndarray and type(dy) in _PLAIN and type(index) in (int, slice):
+                total[index] += dy  # the common case of the line below
+                return total
             return update(accumulate, total, index, dy, inplace=True)
 
         return Increment(lambda: add_into(zeros(shape, dy.dtype, dy)), add_into), DOES_NOT_EXIST
