@@ -26,6 +26,15 @@ def kink(x: Array, mask: Array) -> Array:
 rules.scalar_rule(kink, lambda y, x, mask: np.where(mask, np.nan, np.ones_like(y)), None)
 
 
+@Builtin
+def undefined(x: Array, mask: Array) -> Array:
+    """`x`, but NaN under `mask`. Unlike a constant NaN, it has NaN derivatives too."""
+    return np.where(mask, np.nan, x)
+
+
+rules.scalar_rule(undefined, lambda y, x, mask: undefined(np.ones_like(y), mask), None)
+
+
 def epsilon(x: Array) -> float:
     return float(np.finfo(x.dtype).eps)
 

@@ -8,6 +8,7 @@ from minigrad.registry.devices import is_foreign
 from minigrad.registry.primitive import Builtin
 from minigrad.registry.ruleset import RuleSet
 from minigrad.rules.common import is_complex
+from minigrad.rules.degeneracy import kink, undefined
 from minigrad.rules.matrices import (
     batch_as_stack,
     diagonal,
@@ -22,11 +23,18 @@ from minigrad.typing import Array, Pullback, Tangents
 rules = RuleSet(pure=True)
 
 
+def inverse_transpose(a: Array, singular: Array) -> Array:
+    """A singular member of a stack stands aside, so that the others keep their derivatives."""
+    return transposed(np.linalg.inv(np.where(singular[..., None, None], identity(a), a)))
+
+
 @rules.frule(np.linalg.slogdet)
 def slogdet_frule(tangents: Tangents, a: Array) -> tuple[Array, Array]:
     # d log det A = tr(A⁻¹ dA). Its real part moves the size, and its imaginary part the sign.
     y = np.linalg.slogdet(a)
-    change = np.sum(transposed(np.linalg.inv(a)) * tangents[0], axis=(-2, -1))
+    singular = y[0] == 0
+    change = np.sum(inverse_transpose(a, singular) * tangents[0], axis=(-2, -1))
+    change = undefined(change, singular)
     dsign = np.imag(change) * 1j * y[0] if is_complex(a) else ZERO
     return y, like(y, dsign, np.real(change))
 
@@ -41,7 +49,9 @@ def slogdet_rrule(a: Array) -> tuple[Array, Pullback]:
             weight = weight + np.imag(dsign * conj(y[0])) * 1j
         if is_zero(weight):
             return (ZERO,)
-        return (weight[..., None, None] * conj(transposed(np.linalg.inv(a))),)
+        singular = y[0] == 0
+        weight = undefined(kink(weight, singular), singular & (weight != 0))
+        return (weight[..., None, None] * conj(inverse_transpose(a, singular)),)
 
     return y, slogdet_pullback
 

@@ -116,7 +116,7 @@ def arcsin_slope(y: Array, x: Array) -> Array:
 def over_radius_squared(x: Array, a: Array, b: Array) -> Array:
     """x / (a² + b²), without the squares, which could overflow or vanish."""
     radius = np.hypot(a, b)
-    return x / radius / radius
+    return np.where(np.isinf(radius), np.zeros_like(radius), x) / radius / radius
 
 
 def direction(x: Array, radius: Array) -> Array:
@@ -124,6 +124,20 @@ def direction(x: Array, radius: Array) -> Array:
     return x / np.where(radius == 0, np.inf, radius)
 
 
+@Builtin
+@np.errstate(invalid="ignore")
+def cosine(a: Array, b: Array) -> Array:
+    """a / hypot(a, b). By the quotient rule its slope would cancel where a dwarfs b."""
+    radius = np.hypot(a, b)
+    along_a = np.isinf(a) & np.isfinite(b)
+    return np.where(along_a, np.copysign(np.ones_like(radius), a), direction(a, radius))
+
+
+rules.scalar_rule(
+    cosine,
+    lambda y, a, b: direction(np.square(cosine(b, a)), np.hypot(a, b)),
+    lambda y, a, b: direction(-y * cosine(b, a), np.hypot(a, b)),
+)
 rules.scalar_rule(arctan_slope, lambda y, x: -2 * (x * y) * y)
 rules.scalar_rule(one_minus_square, lambda y, x: -2 * x)
 rules.scalar_rule(np.arcsin, arcsin_slope)
@@ -137,4 +151,4 @@ rules.scalar_rule(
     lambda y, a, b: over_radius_squared(b, a, b),
     lambda y, a, b: -over_radius_squared(a, a, b),
 )
-rules.scalar_rule(np.hypot, lambda y, a, b: direction(a, y), lambda y, a, b: direction(b, y))
+rules.scalar_rule(np.hypot, lambda y, a, b: cosine(a, b), lambda y, a, b: cosine(b, a))

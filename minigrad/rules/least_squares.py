@@ -13,7 +13,7 @@ from minigrad.registry.devices import on_device_of
 from minigrad.registry.primitive import Builtin
 from minigrad.registry.ruleset import RuleSet
 from minigrad.rules.common import Batched, with_batch_axis
-from minigrad.rules.degeneracy import gaps, largest
+from minigrad.rules.degeneracy import gaps, kink, largest, negligible
 from minigrad.rules.matrices import adjoint, as_float, from_lower, is_zero, require_matrices
 from minigrad.transforms.batching import aligned
 from minigrad.typing import Array, Pullback, Tangents
@@ -32,9 +32,38 @@ def pseudo_inverse(a: Array, cutoff: Array) -> Array:
 
 def adjoint_change(a: Array, y: Array, da: Array, cutoff: Array) -> Array:
     """The tangent of Yᴴ, for Y the pseudo-inverse. As a map of `da`, this is its own adjoint."""
-    if not (isinstance(cutoff, float) and cutoff <= 1e-12):
-        return truncated_change(a, da, cutoff)
-    # Golub and Pereyra's formula, for when all that was dropped is rounding error.
+    change = exact_rank_change(a, y, da)
+    if isinstance(cutoff, float) and cutoff <= 1e-12:  # it can drop nothing but rounding error
+        return change
+    # The general formula has no derivative where singular values repeat, so it comes last.
+    fixed = without_derivatives(a)
+    s = np.linalg.svd(fixed, compute_uv=False)
+    dropped = ~is_kept(s, cutoff)
+    truncated = np.any(dropped & ~negligible(s), axis=-1)[..., None, None]
+    general = truncated_change(np.where(truncated, a, fixed), da, cutoff)
+    # What was dropped is 0 here, but may grow. Its first-order term counts in a Hessian.
+    deficient = np.any(dropped, axis=-1)[..., None, None]
+    rest = growth(np.where(deficient & ~truncated, a - a @ y @ a, 0), deficient)
+    cube = adjoint(y) @ y @ adjoint(y)
+    change = change + rest @ adjoint(da) @ cube + cube @ adjoint(da) @ rest
+    return np.where(truncated, general, change)
+
+
+@Builtin
+def growth(x: Array, mask: Array) -> Array:
+    """Zeros that move with `x` to first order. Under `mask`, higher derivatives are NaN."""
+    return np.zeros_like(np.where(mask, x, x))
+
+
+rules.scalar_rule(growth, lambda y, x, mask: kink(1 + y, mask), None)
+
+
+def is_kept(s: Array, cutoff: Array) -> Array:
+    return s > (cutoff[..., 0] if np.ndim(cutoff) else cutoff) * largest(s)
+
+
+def exact_rank_change(a: Array, y: Array, da: Array) -> Array:
+    """Golub and Pereyra's formula, for when all that was dropped is rounding error."""
     yh = adjoint(y)
     change = -(yh @ (adjoint(da) @ yh) if a.shape[-2] > a.shape[-1] else yh @ adjoint(da) @ yh)
     columns, rows = da @ y @ yh, yh @ (y @ da)
@@ -46,7 +75,7 @@ def adjoint_change(a: Array, y: Array, da: Array, cutoff: Array) -> Array:
 def truncated_change(a: Array, da: Array, cutoff: Array) -> Array:
     """Yᴴ = U g(S) Vᴴ, where g is 1/s or 0. Its tangent holds the divided differences of g."""
     u, s, vh = np.linalg.svd(a, full_matrices=False)
-    kept = s > (cutoff[..., 0] if np.ndim(cutoff) else cutoff) * largest(s)
+    kept = is_kept(s, cutoff)
     g = np.where(kept, 1 / np.where(kept, s, 1), 0)
     row, column = g[..., None, :], g[..., :, None]
     mixed, both = kept[..., None, :] != kept[..., :, None], row * column

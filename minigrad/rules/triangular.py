@@ -9,7 +9,8 @@ from minigrad.core.tangents import ZERO
 from minigrad.core.values import zeros
 from minigrad.registry.primitive import Builtin
 from minigrad.registry.ruleset import RuleSet
-from minigrad.rules.degeneracy import kink, rounding
+from minigrad.rules.common import or_zeros
+from minigrad.rules.degeneracy import kink, rounding, used
 from minigrad.rules.matrices import (
     adjoint,
     batch_as_stack,
@@ -57,12 +58,15 @@ def cholesky(a: Array, *, upper: bool | None = None) -> Array:
     return adjoint(np.linalg.cholesky(adjoint(a))) if upper else np.linalg.cholesky(a)
 
 
-def leading_inverse(r: Array) -> Array:
-    """The inverse of the square part of R; NaN if that is singular, since Q is then arbitrary."""
+def leading_inverse(r: Array) -> tuple[Array, Array]:
+    """Invert R as far as the columns of A are independent, and mark the rest.
+
+    From the first dependent column on, the columns of Q and the rows of R are arbitrary.
+    """
     square = r[..., : r.shape[-2]]
     dependent = np.abs(diagonal(square)) <= rounding(r) * np.sum(np.abs(square), axis=-2)
-    singular = np.any(dependent, axis=-1)[..., None, None]
-    return np.where(singular, np.nan, np.linalg.inv(np.where(singular, identity(square), square)))
+    arbitrary = np.cumsum(dependent, axis=-1) > 0
+    return np.linalg.inv(np.where(arbitrary[..., None, :], identity(square), square)), arbitrary
 
 
 @rules.frule(np.linalg.qr)
@@ -70,11 +74,14 @@ def qr_frule(tangents: Tangents, a: Array) -> tuple[Array, Array]:
     # Qᴴ dA R⁻¹ = Ω + dR R⁻¹, where Ω = Qᴴ dQ is skew and the rest is upper triangular.
     (da,) = tangents
     q, r = y = np.linalg.qr(a)
-    moved = da[..., : q.shape[-1]] @ leading_inverse(r)
+    inverse, arbitrary = leading_inverse(r)
+    moved = da[..., : q.shape[-1]] @ inverse
     inside = adjoint(q) @ moved
     half = lower_half(inside)
     turn = half - adjoint(half)
-    return y, like(y, moved + q @ (turn - inside), np.triu(adjoint(q) @ da - turn @ r))
+    dq = np.where(arbitrary[..., None, :], np.nan, moved + q @ (turn - inside))
+    dr = np.where(arbitrary[..., None], np.nan, adjoint(q) @ da - turn @ r)
+    return y, like(y, dq, np.triu(dr))
 
 
 @rules.rrule(np.linalg.qr)
@@ -85,10 +92,12 @@ def qr_rrule(a: Array) -> tuple[Array, Pullback]:
         dq, dr = dy[0], ZERO if is_zero(dy[1]) else np.triu(dy[1])
         inside = adjoint(q) @ dq
         turn = inside - dr @ adjoint(r)
-        da = (dq + q @ (lower_half(turn - adjoint(turn)) - inside)) @ adjoint(leading_inverse(r))
+        inverse, arbitrary = leading_inverse(r)
+        da = (dq + q @ (lower_half(turn - adjoint(turn)) - inside)) @ adjoint(inverse)
         if extra := r.shape[-1] - r.shape[-2]:
             da = np.concatenate([da, zeros((*da.shape[:-1], extra), da.dtype, da)], axis=-1)
-        return (da + q @ dr,)
+        read = used(or_zeros(dq, q, q)) | used(transposed(or_zeros(dr, r, r)))
+        return (np.where(np.any(arbitrary & read, axis=-1)[..., None, None], np.nan, da + q @ dr),)
 
     return y, qr_pullback
 

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
 from minigrad.array.items import accumulate
-from minigrad.core.tracing import convert, peek, strip
+from minigrad.core.tracing import convert, peek
 from minigrad.core.values import zeros
 from minigrad.registry.ruleset import RuleSet
 from minigrad.rules.common import Axis
@@ -70,10 +70,11 @@ extreme_rules(np.fmin, math.inf, skips_nan=True)
 
 def softmax(x: Array, axis: Axis, exp: Function) -> Array:
     """exp(x) / Σ exp(x), which cannot overflow. Infinite maxima share equally."""
-    top = np.max(strip(x), axis=axis, keepdims=True)
-    infinite = np.isinf(top)
-    gaps = np.where(infinite, 0, x) - np.where(infinite, 0, top)
-    weights = np.where(infinite, x == top, exp(gaps))
+    top = np.max(x, axis=axis, keepdims=True)
+    leads, infinite = x == top, np.isinf(top)
+    # A sole leader's weight is the constant 1, so that its slope is a sum and not 1 - 0.999...
+    fixed = infinite | (leads & (np.sum(leads, axis=axis, keepdims=True) == 1))
+    weights = np.where(fixed, leads, exp(np.where(fixed, 0, x) - np.where(fixed, 0, top)))
     return weights / np.sum(weights, axis=axis, keepdims=True)
 
 
