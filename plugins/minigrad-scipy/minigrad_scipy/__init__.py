@@ -1,6 +1,6 @@
 """SciPy for minigrad: write `from minigrad_scipy import ...` in place of `from scipy import ...`.
 
-`special`, `linalg` and `stats` are SciPy's, with differentiable versions of the functions that
+The namespaces in `__all__` are SciPy's, with differentiable versions of the functions that
 would convert a traced value to a plain array. Every other name is SciPy's own. SciPy is not
 imported until one of them is used.
 """
@@ -12,7 +12,7 @@ from typing import Any
 from minigrad_scipy._forwarding import NAMESPACES, SubmoduleFinder
 
 __version__ = "0.1.0"
-__all__ = ["linalg", "special", "stats"]
+__all__ = ["fft", "integrate", "linalg", "signal", "spatial", "special", "stats"]
 
 sys.meta_path.insert(0, SubmoduleFinder())
 

@@ -1,4 +1,4 @@
-"""What the rules and the three namespaces share."""
+"""What the rules and the namespaces share."""
 
 from collections.abc import Callable
 from typing import Any, NoReturn
@@ -8,6 +8,7 @@ import numpy as np
 import minigrad as mg
 from minigrad.typing import Array
 from minigrad_scipy import _special as special
+from minigrad_scipy._forwarding import NAMESPACES
 from minigrad_scipy._plugin import Function, rules
 
 
@@ -17,7 +18,8 @@ def mirror(original: Function, traced: Function, name: str) -> Function:
     `name` is where it is published, such as "stats.norm.pdf", so that it pickles by reference.
     """
     primitive: Function = mg.primitive(original)
-    namespace, _, primitive.__qualname__ = name.partition(".")
+    namespace = max((n for n in NAMESPACES if name.startswith(f"{n}.")), key=len)
+    primitive.__qualname__ = name.removeprefix(f"{namespace}.")
     primitive.__module__ = f"minigrad_scipy.{namespace}"
     rules.decompose(primitive)(traced)
     return primitive
@@ -25,7 +27,7 @@ def mirror(original: Function, traced: Function, name: str) -> Function:
 
 def mirrors(original: Function) -> Callable[[Function], Function]:
     """`mirror` as a decorator, for a function of the same name as SciPy's."""
-    return lambda f: mirror(original, f, f"{f.__module__.split('.')[1]}.{f.__name__}")
+    return lambda f: mirror(original, f, ".".join([*f.__module__.split(".")[1:-1], f.__name__]))
 
 
 def as_array(x: Array) -> Array:

@@ -8,7 +8,16 @@ from types import ModuleType
 from typing import Any
 
 PACKAGE = "minigrad_scipy"
-NAMESPACES = ("linalg", "special", "stats")
+NAMESPACES = (
+    "fft",
+    "integrate",
+    "linalg",
+    "signal",
+    "spatial",
+    "spatial.distance",
+    "special",
+    "stats",
+)
 
 
 class SubmoduleFinder:

@@ -19,7 +19,7 @@ def _is_special_ufunc(func: Function) -> bool:
     if not isinstance(func, np.ufunc):
         return False
     found = getattr(sys.modules.get("scipy.special"), func.__name__, None)
-    return getattr(found, "__wrapped__", found) is func
+    return bool(getattr(found, "__wrapped__", found) == func)
 
 
 def _lookup(

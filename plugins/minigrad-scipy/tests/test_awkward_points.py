@@ -1,9 +1,11 @@
 """Tails, zeros, poles and points off the support, against mpmath and closed forms."""
 
+import contextlib
+
 import mpmath
 import numpy as np
 import pytest
-from minigrad_scipy import linalg, special, stats
+from minigrad_scipy import fft, integrate, linalg, signal, spatial, special, stats
 from minigrad_scipy.stats._continuous import CONTINUOUS
 
 import minigrad as mg
@@ -236,3 +238,71 @@ def test_overwriting_is_only_a_permission():
 
 def test_an_empty_batch():
     assert mg.vmap(linalg.expm)(np.zeros((0, 2, 2))).shape == (0, 2, 2)
+
+
+@pytest.mark.parametrize(
+    ("f", "x", "first", "second"),
+    [
+        (lambda mu: stats.poisson.pmf(1, mu), 0.0, 1, -2),
+        (lambda mu: stats.poisson.pmf(2, mu), 0.0, 0, 1),
+        (lambda mu: stats.poisson.sf(1, mu), 0.0, 0, 1),
+        (lambda p: stats.binom.pmf(1, 3, p), 0.0, 3, -12),
+        (lambda p: stats.binom.pmf(2, 3, p), 1.0, -3, -12),
+        (lambda p: stats.binom.pmf(1000, 2000, p), 0.0, 0, 0),
+        (lambda p: stats.binom.cdf(1, 3, p), 1.0, 0, 6),
+        (lambda p: stats.bernoulli.pmf(0, p), 1.0, -1, 0),
+        (lambda p: stats.nbinom.pmf(1, 2, p), 1.0, -2, -8),
+        (lambda p: stats.geom.pmf(2, p), 1.0, -1, -2),
+        (lambda p: stats.geom.sf(1, p), 1.0, -1, 0),
+        (lambda p: stats.geom.cdf(2, p), 1.0, 0, -2),
+        (lambda x: stats.dirichlet.pdf([x, 1 - x], [2, 2]), 0.0, 6, -12),
+        (lambda x: stats.gamma.pdf(x, 1), 0.0, -1, 1),
+        (lambda x: stats.beta.pdf(x, 3, 1), 1.0, 6, 6),
+        (lambda x: stats.weibull_min.pdf(x, 1), 0.0, -1, 1),
+        (lambda scale: stats.gamma.pdf(0, 1.5, scale=scale), 1.0, 0, 0),
+    ],
+)
+@pytest.mark.parametrize("context", [contextlib.nullcontext, mg.strong_zeros])
+def test_probabilities_on_a_boundary(f, x, first, second, context):
+    with context():
+        assert_slope(f, x, first, atol=1e-14)
+        assert_slope(f, x, second, order=2, atol=1e-14)
+
+
+@pytest.mark.parametrize("gap", [0.0, 40.0, 300.0])
+def test_the_leader_of_a_softmax_keeps_its_slope(gap):
+    x, signs = np.array([gap, 0.0]), np.array([1, -1])
+    rest = 1 / (1 + np.exp(gap))
+    assert_slope(lambda x: special.softmax(x)[0], x, rest * (1 - rest) * signs)
+    assert_slope(lambda x: special.log_softmax(x)[0], x, rest * signs)
+    curvature = rest * (1 - rest) * np.outer(signs, signs)
+    for f in (special.logsumexp, lambda x: special.logsumexp(x, b=[2, 2])):
+        np.testing.assert_allclose(mg.hessian(f)(x), curvature, rtol=1e-12)
+
+
+def test_pseudo_huber_keeps_its_curvature_far_out():
+    assert_slope(lambda r: special.pseudo_huber(1.0, r), 1e9, 1e-27, order=2)
+
+
+def test_a_constant_sample_has_no_shape():
+    assert_slope(stats.skew, np.full(3, 0.1), np.full(3, np.nan))
+
+
+@pytest.mark.parametrize(
+    ("f", "error"),
+    [
+        (lambda a: spatial.distance.pdist(a, "hamming"), mg.MissingRuleError),
+        (lambda a: spatial.distance.pdist(a, out=np.zeros(1)), mg.MissingRuleError),
+        (lambda a: spatial.distance.pdist(a, p=3), TypeError),
+        (lambda a: spatial.distance.pdist(a, w=[1, -1]), ValueError),
+        (spatial.distance.squareform, ValueError),
+        (lambda a: stats.skew(a, nan_policy="omit"), mg.MissingRuleError),
+        (lambda a: fft.fft(a, plan=1), mg.MissingRuleError),
+        (lambda a: integrate.cumulative_trapezoid(a, initial=1), ValueError),
+        (lambda a: signal.convolve2d(a, a, boundary="edge"), ValueError),
+        (lambda a: signal.convolve(a, a, method="other"), ValueError),
+    ],
+)
+def test_an_option_works_or_raises(f, error):
+    with pytest.raises(error):
+        mg.vjp(f, np.eye(2))

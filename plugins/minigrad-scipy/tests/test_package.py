@@ -13,7 +13,7 @@ import minigrad_scipy
 import numpy as np
 import pytest
 import scipy
-from minigrad_scipy import linalg, special, stats
+from minigrad_scipy import fft, linalg, spatial, special, stats
 
 import minigrad as mg
 import minigrad.typing
@@ -63,7 +63,7 @@ def test_only_public_names_of_minigrad_are_used():
                     assert node.attr in mg.__all__, path
 
 
-@pytest.mark.parametrize("name", ["optimize", "integrate", "sparse.linalg", "linalg.lapack"])
+@pytest.mark.parametrize("name", ["optimize", "signal.windows", "sparse.linalg", "linalg.lapack"])
 def test_other_submodules_are_scipys(name):
     module = importlib.import_module(f"minigrad_scipy.{name}")
     assert module is importlib.import_module(f"scipy.{name}")
@@ -77,9 +77,9 @@ def test_unknown_names_raise_as_usual():
         importlib.import_module("minigrad_scipy.nothing")
 
 
-@pytest.mark.parametrize("name", minigrad_scipy.__all__)
+@pytest.mark.parametrize("name", [*minigrad_scipy.__all__, "spatial.distance"])
 def test_a_namespace_has_every_name_with_scipys_signature(name):
-    ours, theirs = getattr(minigrad_scipy, name), getattr(scipy, name)
+    ours, theirs = (importlib.import_module(f"{p}.{name}") for p in ("minigrad_scipy", "scipy"))
     assert set(ours.__all__) == set(theirs.__all__) <= set(dir(ours))
     for key in theirs.__all__:
         mine, original = getattr(ours, key), getattr(theirs, key)
@@ -100,13 +100,32 @@ def test_distributions_keep_the_rest_of_scipy():
     assert normal.rvs().tolist() == scipy.stats.multivariate_normal([1, 2], seed=0).rvs().tolist()
 
 
+def test_a_ufunc_can_be_the_target_of_a_rule():
+    assert special.expit == scipy.special.expit and special.expit.nin == 1
+    assert special.expit([0, 0], out=np.ones(2)).tolist() == [0.5, 0.5]
+    rules = mg.RuleSet()
+    rules.scalar_rule(special.expit, lambda y, x: 7.0)
+    with mg.using(rules):
+        assert mg.grad(special.expit)(0.0) == mg.grad(scipy.special.expit)(0.0) == 7.0
+    assert mg.rrule(special.expit, 0.0)[1](1.0) == (0.25,)
+
+
 def test_scipy_itself_is_left_alone():
     with pytest.raises(mg.TracedConversionError, match="minigrad_scipy"):
         mg.grad(scipy.stats.norm.pdf)(1.0)
 
 
 @pytest.mark.parametrize(
-    "f", [special.logsumexp, linalg.norm, stats.norm.cdf, stats.multivariate_normal.logpdf]
+    "f",
+    [
+        special.logsumexp,
+        special.psi,
+        fft.rfft2,
+        spatial.distance.cdist,
+        linalg.norm,
+        stats.norm.cdf,
+        stats.multivariate_normal.logpdf,
+    ],
 )
 def test_functions_pickle_by_reference(f):
     assert pickle.loads(pickle.dumps(f)) is f

@@ -17,7 +17,7 @@ from minigrad_scipy.stats._discrete import DISCRETE
 
 import minigrad as mg
 
-NAMESPACES = ("special", "linalg", "stats")
+NAMESPACES = ("special", "linalg", "stats", "fft", "integrate", "signal", "spatial.distance")
 uniform = functools.partial(np.random.default_rng(0).uniform, 0.2, 0.8)
 VALUES = {
     "t": np.float64(0.6),
@@ -77,6 +77,9 @@ SPECIAL = [
     "spherical_jn(2, u, derivative=True)",
     "lambertw(z, k=-1)",
     "log_softmax(x)",
+    "gammaln([t, 2.0])",
+    "xlogy([[t], [2]], (1.0, t, 3.0))",
+    "expit(np.eye(3).dot(u))",
     "logsumexp(t)",
     "logsumexp(As, (0, -1), keepdims=True)",
     "logsumexp(x, 0, v)",
@@ -192,13 +195,69 @@ STATS = [
     "multivariate_normal(mean=u, cov=A).entropy()",
     "entropy(u, base=2)",
     "entropy(x, v, axis=1, keepdims=True)",
+    *each("@@(As, axis=(0, 2), bias=False, keepdims=True)", "skew kurtosis"),
+    *each("@@(As.reshape(6, 3))", "skew kurtosis zscore"),
+    "skew(x, axis=None)",
+    "kurtosis(As.reshape(2, 9), 1, fisher=False, bias=False)",
+    "zscore(x, axis=1, ddof=1)",
     "dirichlet.logpdf(x / 2, u)",
     "dirichlet(u).pdf(v / v.sum())",
 ]
 
+FFT = [
+    *each("@@(x)", "fft ifft rfft irfft hfft ihfft fft2 ifft2 rfft2 irfft2 fftshift ifftshift"),
+    *each("@@(As, (4, 2), norm='ortho')", "fftn ifftn rfftn irfftn"),
+    "fft(Z, 5, 0, 'forward', workers=1)",
+    "fftn(As, axes=1)",
+    "irfftn(Z, s=(-1, 5), overwrite_x=False)",
+    "rfft([t, 1, 2])",
+]
+
+INTEGRATE = [
+    *each("@@(x, u.cumsum())", "trapezoid cumulative_trapezoid simpson"),
+    *each("@@(As, dx=t, axis=1)", "trapezoid cumulative_trapezoid simpson"),
+    *each("@@(A, M.cumsum(0), axis=0)", "trapezoid cumulative_trapezoid simpson"),
+    "cumulative_trapezoid(Z, axis=0, initial=0)",
+    "simpson(x.ravel(), x=B.cumsum())",
+    "simpson(x.ravel(), x=[0, 1, 1, 2, 4, 4])",
+    "simpson(As.reshape(-1, 3), dx=0.5, axis=0)",
+    "simpson(x, axis=0)",
+]
+
+SIGNAL = [
+    *(
+        f"{name}({pair}, '{mode}')"
+        for name in ("convolve", "correlate", "fftconvolve", "convolve2d", "correlate2d")
+        for pair, mode in (("x, B", "full"), ("Z, x", "same"), ("x[:, 1:], A", "valid"))
+    ),
+    *each("convolve(u, z[:2], 'same', '@@')", "direct fft"),
+    *each("convolve2d(x, B, 'same', '@@')", "wrap symm"),
+    "correlate(As, x[:, None], 'valid')",
+    "convolve(u, [1, 2])",
+    "correlate2d(x, Z, 'valid')",
+    "correlate2d(A, x, fillvalue=t)",
+    "fftconvolve(As, x[None, :, :], 'valid', axes=(1, 2))",
+    "fftconvolve(A, z[None], 'same', axes=1)",
+]
+
+METRICS = "braycurtis canberra chebyshev cityblock correlation cosine euclidean sqeuclidean"
+DISTANCE = [
+    *each("cdist(x, A, '@@')", f"{METRICS} seuclidean mahalanobis"),
+    *each("pdist(A, '@@', w=v)", METRICS),
+    "cdist(x, x)",
+    "cdist(x, A, lambda p, q: p @ q)",
+    "pdist(A, 'minkowski', p=3, w=[1, 0, 2])",
+    "pdist(A, 'seuclidean', V=v)",
+    "pdist(x, 'mahalanobis', VI=A)",
+    "squareform(u)",
+    "squareform((A + A.T) * (1 - np.eye(3)))",
+    "squareform(A, checks=False)",
+]
+
+TABLES = (SPECIAL, LINALG, STATS, FFT, INTEGRATE, SIGNAL, DISTANCE)
 CASES = [
     case if f"{namespace}." in case.partition("(")[0] else f"{namespace}.{case}"
-    for namespace, cases in zip(NAMESPACES, (SPECIAL, LINALG, STATS), strict=True)
+    for namespace, cases in zip(NAMESPACES, TABLES, strict=True)
     for case in cases
 ]
 
@@ -212,7 +271,8 @@ def compiled(case, package=minigrad_scipy):
     if scipy.__version__ < "1.17" and re.search(r"^linalg.*(\b[AB]s\b|inv.*assume_a)", case):
         pytest.skip("this SciPy takes no stacks of matrices, and no assume_a for inv")
     names = [name for name in VALUES if re.search(rf"(?<![.\w']){name}\b(?![='])", case)]
-    scope = {"np": np, "leaves": leaves} | {name: getattr(package, name) for name in NAMESPACES}
+    scope = {name: getattr(package, name) for name in minigrad_scipy.__all__}
+    scope |= {"np": np, "leaves": leaves}
     return eval(f"lambda {', '.join(names)}: leaves({case})", scope), [VALUES[n] for n in names]
 
 

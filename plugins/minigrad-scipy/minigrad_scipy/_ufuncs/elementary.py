@@ -45,6 +45,17 @@ def pseudo_huber_by_delta(y: Array, delta: Array, r: Array) -> Array:
     return (r * (r / (h + delta))) ** 2 / h
 
 
+@mg.primitive
+def pseudo_huber_slope(delta: Array, r: Array) -> Array:
+    """By the quotient rule, its own slope would cancel far from 0."""
+    return delta * (r / np.hypot(delta, r))
+
+
+rules.scalar_rule(
+    pseudo_huber_slope,
+    lambda y, d, r: (r / np.hypot(d, r)) ** 3,
+    lambda y, d, r: (d / np.hypot(d, r)) ** 3,
+)
 rules.scalar_rule(exprel_derivative, lambda y, x, n: exprel_derivative(x, n=n + 1))
 rules.scalar_rule(special.exprel, lambda y, x: exprel_derivative(x, n=1))
 
@@ -67,7 +78,7 @@ rules.scalar_rule(
     special.huber, huber_by_delta, lambda y, d, r: np.where(np.abs(r) <= d, r, d * np.sign(r))
 )
 rules.scalar_rule(
-    special.pseudo_huber, pseudo_huber_by_delta, lambda y, d, r: d * (r / np.hypot(d, r))
+    special.pseudo_huber, pseudo_huber_by_delta, lambda y, d, r: pseudo_huber_slope(d, r)
 )
 
 rules.scalar_rule(

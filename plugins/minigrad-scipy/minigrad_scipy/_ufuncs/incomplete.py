@@ -18,7 +18,9 @@ from minigrad_scipy._ufuncs.quadrature import by_shapes
 def power_times_exp(x: Array, p: Array, rest: Array) -> Array:
     """xᵖ exp(rest): in logarithms against overflow, but as a power at 0 to keep its slope."""
     zero = x == 0
-    return np.where(zero, x, 1.0) ** p * np.exp(p * log(np.where(zero, 1.0, x)) + rest)
+    logs = p * log(np.where(zero, 1.0, x)) + rest
+    ceiling = 0.75 * math.log(np.finfo(logs.dtype).max)  # or a high power of 0 would be 0 · inf
+    return np.where(zero, x, 1.0) ** p * np.exp(np.where(zero & (logs > ceiling), ceiling, logs))
 
 
 def gamma_density(a: Array, x: Array) -> Array:

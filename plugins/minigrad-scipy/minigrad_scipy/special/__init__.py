@@ -10,5 +10,8 @@ if TYPE_CHECKING:  # the signatures are SciPy's
 else:
     from minigrad_scipy.special._elementwise import *  # noqa: F403
     from minigrad_scipy.special._softmax import *  # noqa: F403
+    from minigrad_scipy.special._stand_in import UFUNCS
+
+    globals().update(UFUNCS)
 
 forward_other_names(globals(), _special)

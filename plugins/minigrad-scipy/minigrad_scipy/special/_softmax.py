@@ -35,6 +35,18 @@ def finite_or_zero(x: Array) -> Array:
     return np.where(np.isfinite(x), x, 0.0)
 
 
+def seen_from_leader(x: Array, sizes: Array, axis: Axis) -> tuple[Array, Array]:
+    """`x` as it moves against its entry of the largest size, and that entry's motion (value 0).
+
+    The leader's slope is then a sum over the others, where 1 - 0.999... would lose it.
+    """
+    leads = (sizes == largest(sizes, axis)) & np.isfinite(sizes)
+    leads = leads & (np.sum(leads, axis=axis, keepdims=True) == 1)
+    leader = np.sum(np.where(leads, x, 0), axis=axis, keepdims=True)
+    motion = leader - mg.stop_gradient(leader)
+    return np.where(leads, mg.stop_gradient(x), x - motion), motion
+
+
 @mirrors(special.logsumexp)
 def logsumexp(
     a: Array, axis: Axis = None, b: Array = None, keepdims: bool = False, return_sign: bool = False
@@ -47,13 +59,15 @@ def logsumexp(
     a = np.atleast_1d(as_inexact(a))
     top = largest(a, axis)
     shift = finite_or_zero(top if b is None else largest(np.where(b == 0, -np.inf, a), axis))
+    sizes = a if b is None else np.where(b == 0, 0, a) + log(np.abs(mg.stop_gradient(b)))
+    a, motion = seen_from_leader(a, sizes, axis) if np.isrealobj(a) else (a, 0)
     terms = np.exp(a - shift) if b is None else weighted_exp(b, a - shift)
     total = np.sum(terms, axis=axis, keepdims=True)
 
     # A sum of exp(-inf) stays 0 under any finite change, so its slope is 0 rather than 0/0.
     void = top == -np.inf
     size = np.where(void, 1.0, np.abs(total) if return_sign else total)
-    results = [np.where(void, -np.inf, log(size).astype(size.dtype) + shift)]
+    results = [np.where(void, -np.inf, log(size).astype(size.dtype) + shift + motion)]
     if return_sign:
         results.append(np.sign(total))
     if not keepdims:
@@ -64,6 +78,7 @@ def logsumexp(
 @mirrors(special.softmax)
 def softmax(x: Array, axis: Axis = None) -> Array:
     x = as_inexact(x)
+    x, _ = seen_from_leader(x, np.real(x), axis)
     terms = np.exp(x - largest(x, axis))
     return terms / np.sum(terms, axis=axis, keepdims=True)
 
@@ -71,5 +86,6 @@ def softmax(x: Array, axis: Axis = None) -> Array:
 @mirrors(special.log_softmax)
 def log_softmax(x: Array, axis: Axis = None) -> Array:
     x = as_inexact(x)
+    x, _ = seen_from_leader(x, np.real(x), axis)
     shifted = x - finite_or_zero(largest(x, axis))
     return shifted - np.log(np.sum(np.exp(shifted), axis=axis, keepdims=True))

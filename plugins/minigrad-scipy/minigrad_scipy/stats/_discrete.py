@@ -10,6 +10,7 @@ from minigrad.typing import Array
 from minigrad_scipy import _special as sp
 from minigrad_scipy._common import as_inexact, log, missing
 from minigrad_scipy._plugin import Function, rules
+from minigrad_scipy._ufuncs.incomplete import beta_density, gamma_density
 from minigrad_scipy.stats._distribution import (
     distribution,
     log_probability,
@@ -29,8 +30,12 @@ rules.scalar_rule(count, missing("a probability mass function", "a count or by l
 
 @dataclass(frozen=True)
 class Counts:
-    """Functions of `(k, *shapes)` for k in the support; `valid` and `high` take the shapes."""
+    """Functions of `(k, *shapes)` for k in the support; `valid` and `high` take the shapes.
 
+    Where a mass is 0, exp(logpmf) would have the slope 0 · inf, so `pmf` has its own formula.
+    """
+
+    pmf: Function
     logpmf: Function
     cdf: Function
     sf: Function
@@ -52,11 +57,15 @@ def discrete(name: str, counts: Counts) -> Any:
         """Arguments at which every formula is finite, for the entries that are `outside`."""
         return [np.where(outside, counts.low, k), *[np.where(outside, 0.5, x) for x in shapes]]
 
-    def logpmf(k: Array, *args: Array, **kwds: Array) -> Array:
-        k, *shapes = prepare(k, *args, **kwds)
-        k = count(k)
-        outside = (k < counts.low) | (k > counts.high(*shapes)) | (k > np.floor(k)) | np.isinf(k)
-        return np.where(outside, -np.inf, counts.logpmf(*inside(outside, k, shapes)))[()]
+    def mass(formula: Function, elsewhere: float) -> Function:
+        def method(k: Array, *args: Array, **kwds: Array) -> Array:
+            k, *shapes = prepare(k, *args, **kwds)
+            k = count(k)
+            outside = (k < counts.low) | (k > counts.high(*shapes)) | (k > np.floor(k))
+            outside = outside | np.isinf(k)
+            return np.where(outside, elsewhere, formula(*inside(outside, k, shapes)))[()]
+
+        return method
 
     def cumulative(formula: Function, before: float, after: float) -> Function:
         def method(k: Array, *args: Array, **kwds: Array) -> Array:
@@ -70,8 +79,8 @@ def discrete(name: str, counts: Counts) -> Any:
 
     cdf, sf = cumulative(counts.cdf, 0.0, 1.0), cumulative(counts.sf, 1.0, 0.0)
     methods = {
-        "logpmf": logpmf,
-        "pmf": lambda *args, **kwds: np.exp(logpmf(*args, **kwds)),
+        "logpmf": mass(counts.logpmf, -np.inf),
+        "pmf": mass(counts.pmf, 0.0),
         "cdf": cdf,
         "sf": sf,
         "logcdf": log_probability(cdf, sf),
@@ -90,12 +99,14 @@ def binom_logpmf(k: Array, n: Array, p: Array) -> Array:
 
 FAMILIES = {
     "poisson": Counts(
+        pmf=lambda k, mu: gamma_density(k + 1, mu),
         logpmf=lambda k, mu: sp.xlogy(k, mu) - mu - sp.gammaln(k + 1),
         cdf=sp.pdtr,
         sf=sp.pdtrc,
         valid=lambda mu: mu >= 0,
     ),
     "bernoulli": Counts(
+        pmf=lambda k, p: k * p + (1 - k) * (1 - p),
         logpmf=lambda k, p: sp.xlogy(k, p) + sp.xlog1py(1 - k, -p),
         cdf=lambda k, p: 1 - p + k,  # k is 0 here, or NaN
         sf=lambda k, p: p + k,
@@ -103,6 +114,7 @@ FAMILIES = {
         high=lambda p: 1.0,
     ),
     "binom": Counts(
+        pmf=lambda k, n, p: beta_density(k + 1, count(n) - k + 1, p) / (n + 1),
         logpmf=binom_logpmf,
         cdf=lambda k, n, p: sp.betaincc(k + 1, n - k, p),
         sf=lambda k, n, p: sp.betainc(k + 1, n - k, p),
@@ -110,15 +122,17 @@ FAMILIES = {
         high=lambda n, p: n,
     ),
     "nbinom": Counts(
+        pmf=lambda k, n, p: beta_density(n, k + 1, p) * p / (n + k),
         logpmf=lambda k, n, p: n * log(p) + sp.xlog1py(k, -p) - log(n + k) - sp.betaln(n, k + 1),
         cdf=lambda k, n, p: sp.betainc(n, k + 1, p),
         sf=lambda k, n, p: sp.betaincc(n, k + 1, p),
         valid=lambda n, p: (n > 0) & (p > 0) & (p <= 1),
     ),
     "geom": Counts(
+        pmf=lambda k, p: beta_density(1.0, k, p) * p / k,
         logpmf=lambda k, p: sp.xlog1py(k - 1, -p) + log(p),
-        cdf=lambda k, p: -sp.expm1(sp.xlog1py(k, -p)),
-        sf=lambda k, p: np.exp(sp.xlog1py(k, -p)),
+        cdf=lambda k, p: sp.betainc(1.0, k, p),
+        sf=lambda k, p: sp.betaincc(1.0, k, p),
         valid=lambda p: (p > 0) & (p <= 1),
         low=1.0,
     ),

@@ -12,6 +12,7 @@ from minigrad.typing import Array
 from minigrad_scipy import _special as special
 from minigrad_scipy._common import as_inexact, checked, mirror, unsupported
 from minigrad_scipy._plugin import Function
+from minigrad_scipy._ufuncs.incomplete import power_times_exp
 from minigrad_scipy.linalg._triangular import cholesky, substitute
 from minigrad_scipy.stats._distribution import Frozen
 
@@ -88,7 +89,8 @@ def normal_entropy(mean: Array = None, cov: Array = 1) -> Array:
     return mean.size * (1 + LOG_TWO_PI) / 2 + half_log_det(factor)
 
 
-def dirichlet_logpdf(x: Array, alpha: Array) -> Array:
+def dirichlet_terms(x: Array, alpha: Array) -> tuple[Array, Array, Array]:
+    """The whole point, its exponents, and the logarithm of the normalising constant."""
     x, alpha = as_inexact(x, np.float64), as_inexact(alpha, np.float64)
     if alpha.ndim != 1 or x.ndim not in (1, 2) or len(alpha) - len(x) not in (0, 1):
         raise ValueError(f"x of shape {x.shape} does not go with an alpha of {alpha.shape}")
@@ -98,17 +100,31 @@ def dirichlet_logpdf(x: Array, alpha: Array) -> Array:
     powers = alpha - 1 if x.ndim == 1 else alpha[:, None] - 1
     valid = (np.abs(np.sum(x, axis=0) - 1) <= 1e-9) & ((x > 0) | ((x == 0) & (powers >= 0)))
     x = checked(x, valid, message="x must lie in the simplex, and be positive where alpha < 1")
-    log_beta = np.sum(special.gammaln(alpha)) - special.gammaln(np.sum(alpha))
+    return x, powers, np.sum(special.gammaln(alpha)) - special.gammaln(np.sum(alpha))
+
+
+def dirichlet_logpdf(x: Array, alpha: Array) -> Array:
+    x, powers, log_beta = dirichlet_terms(x, alpha)
     return np.squeeze(np.sum(special.xlogy(powers, x), axis=0) - log_beta)[()]
 
 
-def densities(logpdf: Function) -> dict[str, Function]:
-    return {"logpdf": logpdf, "pdf": lambda *args, **kwds: np.exp(logpdf(*args, **kwds))}
+def dirichlet_pdf(x: Array, alpha: Array) -> Array:
+    x, powers, log_beta = dirichlet_terms(x, alpha)
+    # Each factor takes an equal part of the logarithms, and keeps a power of 0 as a power.
+    logs = special.xlogy(powers, np.where(x == 0, 1.0, x))
+    part = (np.sum(logs, axis=0) - log_beta) / len(x)
+    return np.squeeze(np.prod(power_times_exp(np.where(x == 0, x, 1.0), powers, part), axis=0))[()]
+
+
+def normal_pdf(*args: Array, **kwds: Array) -> Array:
+    return np.exp(normal_logpdf(*args, **kwds))
 
 
 multivariate_normal = Multivariate(
     "multivariate_normal",
     ("mean", "cov", "allow_singular"),
-    densities(normal_logpdf) | {"entropy": normal_entropy},
+    {"logpdf": normal_logpdf, "pdf": normal_pdf, "entropy": normal_entropy},
 )
-dirichlet = Multivariate("dirichlet", ("alpha",), densities(dirichlet_logpdf))
+dirichlet = Multivariate(
+    "dirichlet", ("alpha",), {"logpdf": dirichlet_logpdf, "pdf": dirichlet_pdf}
+)
