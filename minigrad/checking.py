@@ -126,7 +126,12 @@ def _check(f: Function, xs: list[Array], names: list[str], order: int, route: st
         if fault:
             raise AssertionError(f"{mode}-mode derivative of {route} by {name} is wrong: {fault}")
 
-    _, pullback = vjp(f, *xs)
+    traced, pullback = vjp(f, *xs)
+    if [y.shape for y in traced] != [y.shape for y in ys]:
+        raise InputError(
+            f"{route} returns other floats when it is traced than when it is not.",
+            "Build arrays of traced values with np.stack, or `import minigrad.numpy as np`.",
+        )
     for i, (name, direction) in enumerate(zip(names, directions, strict=True)):
         difference = Difference(f, xs, i, direction)
         tangents = [direction if k == i else DOES_NOT_EXIST for k in range(len(xs))]

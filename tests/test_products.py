@@ -103,6 +103,7 @@ def test_a_write_into_a_product_leaves_its_operands_alone():
     assert_same(mg.grad(f)(np.ones(2)), np.ones(2))
 
 
+@pytest.mark.skipif(np.lib.NumpyVersion(np.__version__) >= "2.5.0", reason="NumPy dropped them")
 @pytest.mark.filterwarnings("ignore:Arrays of 2-dimensional vectors")
 @pytest.mark.parametrize("sizes", [(2, 2), (2, 3), (3, 2)])
 def test_cross_of_plane_vectors(sizes):
