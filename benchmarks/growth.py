@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from timing import Call, interleaved
+from timing import Call, interleaved, seconds
 
 import minigrad as mg
 from minigrad.typing import Array
@@ -55,8 +55,10 @@ LOOPS: dict[str, Callable[[int], Call]] = {
 
 def growth(name: str, n: int, budget: float) -> tuple[float, float]:
     """The seconds for a loop of length `n`, and for one ten times as long."""
-    best = interleaved({"short": LOOPS[name](n), "long": LOOPS[name](10 * n)}, budget)
-    return best["short"], best["long"]
+    short, long = LOOPS[name](n), LOOPS[name](10 * n)
+    # Samples of one length: a shorter one would slip between interruptions more often.
+    best = interleaved({"short": lambda: seconds(short, 10), "long": long}, budget)
+    return best["short"] / 10, best["long"]
 
 
 def held_by_pullback(f: Callable[[Array], Array], x: Any) -> int:

@@ -18,6 +18,7 @@ from minigrad.compiler.passes.nesting import nest_arithmetic
 from minigrad.compiler.passes.results import separate_results
 from minigrad.compiler.passes.scalars import use_python_floats
 from minigrad.compiler.passes.spellings import choose_spellings
+from minigrad.compiler.passes.spreading import spread_operands
 from minigrad.compiler.passes.subexpressions import merge_subexpressions
 from minigrad.compiler.passes.sums import join_sums
 from minigrad.compiler.passes.tiling import tile_chains
@@ -57,6 +58,7 @@ def compile_program(recorded: Program, snapshot: Snapshot) -> Compiled:
         tile_chains,
         functools.partial(fuse_groups, backend=backend),
         # Do it with less overhead.
+        spread_operands,
         use_python_floats,
         nest_arithmetic,
         separate_results,

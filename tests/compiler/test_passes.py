@@ -119,6 +119,15 @@ class TestBroadcasts:
         compiled(lambda s, x: np.broadcast_to(s, (2,)) * x, 0.1, np.ones(2, "f4"))
 
 
+def test_a_bias_in_a_loop_is_spread_once():
+    def f(h, bias):
+        for _ in range(6):
+            h = np.sin(h + bias)
+        return h, bias * 2
+
+    assert compiled(f, normal(20, 11), ODD).count("spread(") == 1
+
+
 class TestAlgebra:
     @pytest.mark.parametrize(
         ("f", "count"),

@@ -16,7 +16,7 @@ from minigrad.typing import Function
 _FLOATS = (np.dtype(np.float64), np.dtype(np.float32))
 _SMALL = 16_384  # entries
 _CACHED = 262_144  # entries; a larger matrix comes from main memory however it lies
-_SHORT = 256  # entries; over a longer axis NumPy's pairwise sum is more accurate than a product
+_SHORT = 256  # entries; over a longer contiguous axis, NumPy's pairwise sum is more accurate
 _REDUCTIONS: dict[Function, str] = {
     np.sum: "np.add",
     np.prod: "np.multiply",
@@ -118,7 +118,8 @@ def _reduction(op: Op, axes: tuple[int, ...], constants: dict[object, Any]) -> S
     keepdims = y.ndim == x.ndim
     if op.func is np.sum and x.dtype in _FLOATS and x.ndim <= 2 and len(axes) == 1:
         length = x.shape[axes[0]]
-        if min(x.shape) > 1 and length <= _SHORT:  # BLAS is quicker over a short axis
+        is_pairwise = length > _SHORT and (axes[0] == x.ndim - 1 or getattr(x, "transposed", True))
+        if min(x.shape) > 1 and length <= _SMALL and not is_pairwise:  # BLAS is quicker
             ones = constants.setdefault((x.dtype, length), np.ones(length, x.dtype))
             text = "{}.dot({})" + ".reshape({})" * keepdims
             if not (keepdims and x.ndim == 1):
