@@ -284,6 +284,14 @@ def test_pseudo_huber_keeps_its_curvature_far_out():
     assert_slope(lambda r: special.pseudo_huber(1.0, r), 1e9, 1e-27, order=2)
 
 
+def test_compiled_eigenvectors_may_turn_complex():
+    f = mg.grad(lambda a: np.sum(np.abs(linalg.eig(a)[1][0])))
+    fast = mg.jit(f)
+    for corner in (3.0, -3.0, 2.0):
+        a = np.array([[1.0, 2.0], [corner, 1.5]])
+        np.testing.assert_allclose(fast(a), f(a))
+
+
 def test_a_constant_sample_has_no_shape():
     assert_slope(stats.skew, np.full(3, 0.1), np.full(3, np.nan))
 

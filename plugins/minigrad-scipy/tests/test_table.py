@@ -245,6 +245,7 @@ DISTANCE = [
     *each("cdist(x, A, '@@')", f"{METRICS} seuclidean mahalanobis"),
     *each("pdist(A, '@@', w=v)", METRICS),
     "cdist(x, x)",
+    "pdist(A, spatial.distance.cosine)",
     "cdist(x, A, lambda p, q: p @ q)",
     "pdist(A, 'minkowski', p=3, w=[1, 0, 2])",
     "pdist(A, 'seuclidean', V=v)",

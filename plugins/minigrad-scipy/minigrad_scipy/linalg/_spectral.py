@@ -98,7 +98,10 @@ def eig(
     if not right:
         return np.linalg.eigvals(a).astype(dtype)
     w, v = np.linalg.eig(a)
-    return w.astype(dtype), signed_like(scipy_eigenvectors(a, general=True), v)
+    model = scipy_eigenvectors(a, general=True)
+    if np.isrealobj(model):  # from 2.5 on, NumPy's vectors are always complex
+        v = np.real(v)
+    return w.astype(dtype), signed_like(model, v)
 
 
 @mirrors(linalg.eigvals)

@@ -21,6 +21,9 @@ from minigrad_scipy.linalg._matrices import (
 
 __all__ = ["cho_factor", "cho_solve", "cholesky", "solve_triangular"]
 
+# Before 1.18, SciPy's cho_factor leaves the triangle that it does not read as it was.
+KEEPS_OTHER_TRIANGLE = bool(linalg.cho_factor(np.tri(2))[0][1, 0])
+
 
 @stackable(columns=True)
 def substitute(a: Array, b: Array, *, lower: bool, unit: bool = False) -> Array:
@@ -92,8 +95,8 @@ def cho_factor(
     a: Array, lower: bool = False, overwrite_a: bool = False, check_finite: bool = True
 ) -> tuple[Array, bool]:
     a = square(a, check_finite)
-    # LAPACK leaves the other triangle as it was.
-    return cholesky(a, lower, check_finite=False) + triangle(a, not lower, strict=True), lower
+    c = cholesky(a, lower, check_finite=False)
+    return c + triangle(a, not lower, strict=True) if KEEPS_OTHER_TRIANGLE else c, lower
 
 
 @mirrors(linalg.cho_solve)

@@ -3,7 +3,6 @@
 Between equal points a distance has slope 0, as a norm has at 0.
 """
 
-import inspect
 import math
 from typing import Any
 
@@ -57,17 +56,29 @@ def canberra(u: Array, v: Array, w: Array = None) -> Array:
     return total(np.abs(u - v) / np.where(sizes == 0, np.inf, sizes), w)
 
 
+def cityblock(u: Array, v: Array, w: Array = None) -> Array:
+    return total(np.abs(u - v), w)
+
+
+def braycurtis(u: Array, v: Array, w: Array = None) -> Array:
+    return cityblock(u, v, w) / cityblock(u, -v, w)
+
+
+def euclidean(u: Array, v: Array, w: Array = None) -> Array:
+    return root(sqeuclidean(u, v, w))
+
+
 METRICS: dict[str, Function] = {
-    "braycurtis": lambda u, v, w=None: total(np.abs(u - v), w) / total(np.abs(u + v), w),
+    "braycurtis": braycurtis,
     "canberra": canberra,
     "chebyshev": chebyshev,
-    "cityblock": lambda u, v, w=None: total(np.abs(u - v), w),
+    "cityblock": cityblock,
     "correlation": correlation,
     "cosine": cosine,
-    "euclidean": lambda u, v, w=None: root(sqeuclidean(u, v, w)),
+    "euclidean": euclidean,
     "mahalanobis": lambda u, v, VI: root(total((u - v) @ VI, u - v)),
     "minkowski": minkowski,
-    "seuclidean": lambda u, v, V: root(sqeuclidean(u, v, 1 / V)),
+    "seuclidean": lambda u, v, V: euclidean(u, v, 1 / V),
     "sqeuclidean": sqeuclidean,
 }
 
@@ -103,8 +114,7 @@ def parameters(name: str, points: Array, given: dict[str, Any]) -> dict[str, Any
 def measure(u: Array, v: Array, points: Array, metric: Any, out: Array = None, **given: Any) -> Any:
     if out is not None:
         unsupported("distances with out=", "Assign the result instead.")
-    if inspect.isfunction(metric) and getattr(distance, metric.__name__, None) is metric:
-        metric = metric.__name__
+    metric = next((name for name in METRICS if getattr(distance, name) is metric), metric)
     if callable(metric):
         u, v = np.broadcast_arrays(u, v)
         found = [metric(u[i], v[i], **given) for i in np.ndindex(u.shape[:-1])]
