@@ -119,10 +119,7 @@ def as_index(index: Any) -> Any:
 
 def _index_entry(entry: Any) -> Any:
     if type(entry) is slice:
-        if {type(entry.start), type(entry.stop), type(entry.step)} <= IMMUTABLE:
-            return entry
-        bounds = (entry.start, entry.stop, entry.step)
-        return slice(*(None if bound is None else operator.index(bound) for bound in bounds))
+        return as_slice(entry)
     if type(entry) is int or entry is None or entry is Ellipsis:
         return entry
     if isinstance(entry, np.integer):
@@ -130,6 +127,14 @@ def _index_entry(entry: Any) -> Any:
     if isinstance(entry, (list, tuple, range)) and len(entry) == 0:
         return np.zeros(0, np.intp)
     return freeze(as_operand(entry))
+
+
+def as_slice(span: slice) -> slice:
+    """A slice with plain bounds."""
+    if {type(span.start), type(span.stop), type(span.step)} <= IMMUTABLE:
+        return span
+    bounds = (span.start, span.stop, span.step)
+    return slice(*(None if bound is None else operator.index(bound) for bound in bounds))
 
 
 def index_entries(index: Any) -> tuple[Any, ...]:

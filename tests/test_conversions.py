@@ -105,7 +105,6 @@ LOUD = {
     "scipy.optimize.brentq(lambda t: t**3 - x[0], 0, 2)": "mg.primitive",
     "scipy.optimize.fsolve(lambda t: t**3 - x[0], 1.0)": "mg.primitive",
     "np.random.default_rng(0).normal(x[0], x[1])": r"mu \+ sigma",
-    "np.percentile([x[0], x[1], x[2]], 25)": "object array.*minigrad.numpy",
     "np.cov(np.asarray(x))": "object array.*minigrad.numpy",
     "np.arctan2(1.0, np.asarray(x))": "object array.*minigrad.numpy",
     "np.mgrid[0 : x[0] : 4j, 0:1:3j]": "minigrad.numpy",
@@ -137,6 +136,24 @@ def test_loud(source, mode):
     with pytest.raises(mg.MinigradError, match=f"(?s){LOUD[source]}") as caught:
         mg.jacobian(function(source), mode=mode)(X)
     assert "\n  <string>:" in str(caught.value)
+
+
+def test_a_percentile_of_a_list_is_right_or_loud_as_numpys_version_allows():
+    try:
+        gradient = mg.grad(lambda x: np.percentile([x[0], x[1], x[2]], 25))(X)
+    except mg.TracedConversionError as error:
+        assert "object array" in str(error)
+    else:
+        np.testing.assert_allclose(gradient, [0.5, 0.5, 0])
+
+
+def test_a_solver_gets_the_same_advice_however_late_python_notices_the_error():
+    def root(a):
+        return scipy.optimize.brentq(lambda t: t**3 - a, 0, 2)
+
+    for _ in range(30):  # the interpreter checks less once it has specialised the callback
+        with pytest.raises(mg.TracedConversionError, match=r"mg\.primitive"):
+            mg.grad(root)(1.0)
 
 
 def test_an_error_quotes_the_users_line():

@@ -55,6 +55,7 @@ TRACED = [
     *("np.float64(a) * b", "np.float64([a, 1])", "np.complex128(a).real", "np.double(x)"),
     "x * [isinstance(a, np.float64), isinstance(a, np.float32), x.dtype.type == np.float64]",
     "buf = np.zeros(3, np.float64); buf += x.astype(np.float64) * np.float32(2); buf",
+    "np.sum(x, dtype=np.float64) + np.add(x, 1, dtype=np.double) * np.ones_like(x, np.float32)",
     "total = np.array(a); same = total; total += b; same",
     "x * [np.isscalar(a), np.isscalar(x), isinstance(x, np.ndarray) - isinstance(a, np.ndarray)]",
     "B = A.copy(); np.reshape(B, -1)[0] = 5; np.asarray(B)[1] = 6; B @ x",

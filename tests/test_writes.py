@@ -54,6 +54,7 @@ WRITES = [
 ]
 
 
+@pytest.mark.filterwarnings("ignore:Setting the shape on a NumPy array")
 @pytest.mark.parametrize("statements", WRITES)
 def test_write(statements):
     def f(x):

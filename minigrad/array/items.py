@@ -21,6 +21,8 @@ from minigrad.typing import Array, Function
 
 def get_items(x: Array, index: Any) -> Array:
     """`x[index]`, where the index may be traced even if `x` is not."""
+    if type(x) is np.ndarray and type(index) in (int, slice):
+        return x[index]
     return bind(operator.getitem, (x, index), {})
 
 

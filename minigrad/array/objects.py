@@ -111,11 +111,13 @@ def unpack(x: Any) -> np.ndarray[Any, Any]:
 
 
 def _site(error: BaseException) -> tuple[str | None, list[str]]:
-    """The user's last line in a traceback, and the libraries that it called, outermost first."""
+    """The user's last line in a traceback, and the libraries at work there, outermost first."""
     line, packages = None, list[str]()
     for frame, number in traceback.walk_tb(error.__traceback__):
         if not is_library(module := frame.f_globals.get("__name__", "")):
-            line, packages = source_line(frame.f_code.co_filename, number), []
+            line = source_line(frame.f_code.co_filename, number)
+            # A compiled solver goes on calling back after our error, which then surfaces here.
+            packages = [package for package in packages if package.startswith("scipy.")]
         elif module.startswith(("numpy.", "scipy.")):
             packages.append(_package(frame))
     return line, packages
@@ -145,9 +147,7 @@ def _uncovered(error: Exception) -> Exception:
 def explained(error: Exception, made_objects: bool) -> Exception:
     """Our own error for one that NumPy or SciPy raised because of a traced value."""
     line, packages = _site(error)
-    # A SystemError comes from a compiled solver that went on calling back after our error.
-    fix = _USE_PRIMITIVE if isinstance(error, SystemError) else _fix_for(packages)
-    error = _uncovered(error)
+    fix, error = _fix_for(packages), _uncovered(error)
     message = str(error)
     if isinstance(error, TracedConversionError) and fix and not message.endswith(fix):
         return TracedConversionError(message.partition("\n  ")[0], fix, line=line)

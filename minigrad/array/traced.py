@@ -23,6 +23,7 @@ from minigrad.errors import TracedWriteError
 from minigrad.operands import (
     as_index,
     as_operand,
+    as_slice,
     complex_in_object_array,
     gives_view,
     index_entries,
@@ -61,6 +62,8 @@ class TracedArray(ArrayMethods):
     def __getitem__(self, index: Any) -> Array:
         if type(index) is int:
             is_view = len(self.shape) > 1
+        elif type(index) is slice:
+            index, is_view = as_slice(index), self.shape != ()
         else:
             index = as_index(index)
             is_view = gives_view(index, len(self.shape)) and not is_scalar(self)
