@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from minigrad import tree
 from minigrad.compiler import statements
-from minigrad.compiler.guards import guard, outline
+from minigrad.compiler.guards import guard
 from minigrad.compiler.program import Op, Program, Var
 from minigrad.compiler.text import Namespace, identifier
 from minigrad.typing import Function
@@ -143,8 +143,6 @@ class _Body:
         if op.expected is None and (op.structure is None or _is_flat(op)):
             comma = "," * (op.structure is not None and len(targets) == 1)
             return [f"{', '.join(targets)}{comma} = {call}"]
-        if op.expected is not None and op.expected in (outline(True), outline(False)):
-            return [f"if ({call}) is not {op.expected == outline(True)}: return None"]
         result = targets[0] if op.structure is None and targets else "result"
         lines = [f"{result} = {call}"]
         if op.expected is not None:

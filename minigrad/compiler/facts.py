@@ -35,6 +35,7 @@ _PREDICTABLE = (_ALLOCATING - {np.where}) | {
     *(np.diagonal, np.linalg.slogdet, np.linalg.eigh, np.linalg.svd, np.linalg.qr),
     *(np.float64, np.complex128, np.int64),
 }
+COMPARISONS = {operator.lt, operator.le, operator.gt, operator.ge, operator.eq, operator.ne}
 # On Python's integers these can outgrow int64; `pow` can also turn floats complex.
 _ARITHMETIC = {operator.add, operator.sub, operator.mul, operator.truediv, operator.neg}
 # `try: np.linalg.cholesky(a)` tests the data, even if nothing uses the result.
@@ -42,6 +43,7 @@ _RAISING: set[Function] = {
     *(np.linalg.solve, np.linalg.inv, np.linalg.cholesky, np.linalg.eigh, np.linalg.svd),
     operator.truediv,
 }
+_INDEXING: set[Function] = {operator.getitem, np.take_along_axis, *WRITES}  # IndexError
 
 
 def is_predictable(op: Op) -> bool:
@@ -73,8 +75,8 @@ def is_ordered(op: Op) -> bool:
     # A shape guard counts even if its result is unused: Python may have read that shape.
     if op.expected is not None or op.func is guard:
         return True
-    if op.func is operator.getitem:
-        return type(op.args[1]) is not int and bool(_index_variables(op))
+    if op.func in _INDEXING and type(op.args[1]) is not int:
+        return any(var.dtype.kind != "b" for var in _index_variables(op))
     return op.func in _RAISING
 
 

@@ -116,7 +116,7 @@ class Jit(Wrapper):
                     _write_back(outputs, data, recording.written)
                 return outputs[0], recording
 
-        is_hopeless = self._debt >= MOST_MISSES * HITS_PER_MISS and not insist
+        is_hopeless = not insist and self._has_given_up(candidates)
         if is_hopeless:
             self._warn(
                 "it keeps missing its cache. Its shapes, static arguments or branches, or the "
@@ -138,6 +138,14 @@ class Jit(Wrapper):
         return values[0], self._store(
             key, Recording(compiled, Bindings(self.function), has_effects, written)
         )
+
+    def _has_given_up(self, candidates: tuple[Recording, ...]) -> bool:
+        if self._debt >= MOST_MISSES * HITS_PER_MISS:
+            return True
+        # Once it has warned, a full cache stays as it is: evicting would only cause more misses.
+        if not candidates:
+            return self._warned and len(self._cache) >= MOST_SIGNATURES
+        return self._warned and sum(r.bindings.still_hold() for r in candidates) >= MOST_BRANCHES
 
     def _record(
         self, recorder: Recorder, args: Args, kwargs: Kwargs, data: list[Any]

@@ -50,7 +50,6 @@ class RecordedNumber(TracedArray):
     __lshift__, __rlshift__ = _both_ways("lshift")
     __rshift__, __rrshift__ = _both_ways("rshift")
     __neg__, __pos__, __abs__, __invert__ = map(_python_operator, ("neg", "pos", "abs", "invert"))
-    # These give a Python bool, which is not data: like any such result, it gets a guard.
     __lt__, __le__, __gt__, __ge__ = map(_python_operator, ("lt", "le", "gt", "ge"))
     __eq__, __ne__ = map(_python_operator, ("eq", "ne"))
     __hash__ = TracedArray.__hash__
@@ -62,7 +61,8 @@ class RecordedNumber(TracedArray):
 
     def __format__(self, spec: str) -> str:
         # The text of an integer may pick something, as in `layers[f"w{i}"]`.
-        return format(int(self) if type(self.value) is int else self.value, spec)
+        kind = type(self.value)
+        return format(convert(self, kind) if kind in (int, bool) else self.value, spec)
 
     def __str__(self) -> str:
         return format(self)

@@ -20,15 +20,13 @@ _NUMBER_DTYPES: dict[type, np.dtype[Any]] = {kind: np.dtype(kind) for kind in NU
 class Var:
     """A value that differs between calls. Its type, shape and dtype do not."""
 
-    __slots__ = ("dtype", "kind", "shape", "transposed")
+    __slots__ = ("dtype", "kind", "order", "shape")
 
-    def __init__(
-        self, kind: type, shape: Shape, dtype: np.dtype[Any], transposed: bool = False
-    ) -> None:
+    def __init__(self, kind: type, shape: Shape, dtype: np.dtype[Any], order: Shape = ()) -> None:
         self.kind = kind  # such as np.ndarray, np.float64 or float
         self.shape = shape
         self.dtype = dtype
-        self.transposed = transposed  # whether it lies in memory by columns; only speed may care
+        self.order = order  # its axes from the slowest in memory to the fastest; () for C order
 
     @classmethod
     def like(cls, value: Any) -> "Var":
@@ -37,8 +35,13 @@ class Var:
             return cls(kind, (), _NUMBER_DTYPES[kind])
         if kind is not np.ndarray or value.ndim < 2:
             return cls(kind, value.shape, value.dtype)
-        steps = [abs(s) for s, size in zip(value.strides, value.shape, strict=True) if size > 1]
-        return cls(kind, value.shape, value.dtype, len(steps) > 1 and 0 < steps[0] < steps[-1])
+        axes = [axis for axis, size in enumerate(value.shape) if size > 1 and value.strides[axis]]
+        order = sorted(axes, key=lambda axis: -abs(value.strides[axis]))
+        return cls(kind, value.shape, value.dtype, () if order == axes else tuple(order))
+
+    @property
+    def transposed(self) -> bool:
+        return bool(self.order)
 
     @property
     def ndim(self) -> int:
@@ -49,7 +52,7 @@ class Var:
         return math.prod(self.shape)
 
     def twin(self) -> "Var":
-        return Var(self.kind, self.shape, self.dtype, self.transposed)
+        return Var(self.kind, self.shape, self.dtype, self.order)
 
 
 class Op:

@@ -6,7 +6,7 @@ import numpy as np
 
 from minigrad import tree
 from minigrad.array.traced import TracedArray
-from minigrad.compiler.facts import WRITES, is_ordered, is_predictable
+from minigrad.compiler.facts import COMPARISONS, WRITES, is_ordered, is_predictable
 from minigrad.compiler.guards import error_of, guard, identical, is_variable, outline, variables_of
 from minigrad.compiler.numbers import RecordedNumber, astype, evaluate
 from minigrad.compiler.opaque import Journal, Opaque
@@ -16,7 +16,7 @@ from minigrad.core.values import NUMBERS, detached, is_array
 from minigrad.errors import JitError, name_of
 from minigrad.registry.device_constants import ProgramConstants
 from minigrad.registry.devices import backend_of, is_foreign
-from minigrad.registry.primitive import Builtin, Effect, Primitive
+from minigrad.registry.primitive import Builtin, Effect, Primitive, is_users
 from minigrad.registry.snapshot import Snapshot
 from minigrad.typing import Args, Array, Function, Kwargs
 
@@ -77,8 +77,8 @@ class Recorder(Trace):
         return self._small_constants[key]
 
     def process(self, func: Function, args: Args, kwargs: Kwargs) -> Array:
-        is_users = isinstance(func, Primitive) and not isinstance(func, Builtin)
-        if is_users and not isinstance(func, Effect):
+        is_opaque = is_users(func)
+        if is_opaque and not isinstance(func, Effect):
             if all(rule.kind in ("decompose", "batch") for _, rule in self.snapshot.supplied(func)):
                 return self._open_up(func, args, kwargs)
         elif isinstance(func, Builtin) and func not in WRITES:
@@ -99,23 +99,27 @@ class Recorder(Trace):
             else:
                 value = tree.map_leaves(self._value, arg)
                 operand = tree.map_leaves(self.operand, arg)
-                is_users = is_users or _has_code(value)
+                is_opaque = is_opaque or _has_code(value)
             values.append(value)
             operands.append(operand)
         options = recorded = kwargs
         if kwargs and func not in WRITES:
             options, recorded = (tree.map_leaves(f, kwargs) for f in (self._value, self.operand))
-            is_users = is_users or _has_code(options) or _may_overwrite(options)
+            is_opaque = is_opaque or _has_code(options) or _may_overwrite(options)
         op = Op(func, tuple(operands), (), {} if func in WRITES else recorded)
 
         errors = self._changed_errors()
         if self._room is not None:
-            needs_guard = is_users or errors or is_ordered(op) or not is_predictable(op)
+            needs_guard = is_opaque or errors or is_ordered(op) or not is_predictable(op)
             if needs_guard or len(self.ops) > self._room:
                 raise _StayClosed
-        if is_users or errors:
+        if is_opaque or errors:
             return self._call_opaque(op, args, kwargs, errors)
         result = self._attempt(func, values, options, op)
+        if func in COMPARISONS:  # elsewhere a Python bool is not data, but a decision
+            op.outputs = (Var.like(result),)
+            self._append(op)
+            return self._wrapped(result, op.outputs[0])
         if not (is_predictable(op) and all(map(is_variable, _leaves(result)))):
             op.expected = outline(result)
         return self._finish(op, result)
@@ -161,7 +165,7 @@ class Recorder(Trace):
             return result
         op.expected = outline(result)
         result = self._finish(op, result)
-        if isinstance(func, Primitive) and not isinstance(func, Builtin):
+        if is_users(func):
             leaves = map(tree.leaves, ((args, kwargs), originals, copies))
             for given, old, new in zip(*leaves, strict=False):
                 if type(old) is np.ndarray and not identical(old, new):

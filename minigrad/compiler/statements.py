@@ -33,6 +33,7 @@ _PYTHON_INFIX: dict[Function, str] = {
     operator.gt: ">",
     operator.ge: ">=",
     operator.eq: "==",
+    operator.ne: "!=",
 }
 _REAL_SCALARS = frozenset({int, float, np.float64, np.float32})
 

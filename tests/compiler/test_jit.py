@@ -159,6 +159,31 @@ class TestRecording:
         for n in (2, 3, 2, 3):
             assert_array_equal(f(x, n), function(x, n), strict=True)
 
+    def test_comparing_python_numbers_gives_a_python_bool_and_needs_no_guard(self):
+        def function(x, a, b):
+            return (a > 0) + (b > 0), (a > 0) - (a < 0), x * (1 - (a != b)), a <= b, x * (a == b)
+
+        (f, runs), x = counted(function), X.astype(np.float32)
+        for a, b in [(1.0, 2.0), (-1.0, 2.0), (0.0, 0.0), (3.0, -1.0)]:
+            for got, want in zip(f(x, a, b), function(x, a, b), strict=True):
+                assert type(got) is type(want)
+                assert_array_equal(got, want, strict=True)
+        assert len(runs) == 1
+
+    def test_an_integer_may_outgrow_int64(self):
+        f = mg.jit(lambda n: (1 << n, n * 2**62))
+        assert [f(n) for n in (1, 70, 1)] == [(2, 2**62), (2**70, 70 * 2**62), (2, 2**62)]
+
+    def test_results_that_are_not_numbers(self):
+        def later(x):
+            days = np.timedelta64(1, "D") * np.ceil(x + 1).astype(int)
+            return np.datetime64("2020-01-01") + x.astype(int), np.sum(days)
+
+        f = mg.jit(later)
+        for x in (X, 2 * X, X, np.ones(70_000), np.ones(70_000)):
+            for got, want in zip(f(x), later(x), strict=True):
+                assert_array_equal(got, want, strict=True)
+
     def test_an_integer_exponent_can_be_an_argument(self):
         f = mg.jit(lambda x, n: mg.grad(lambda x: np.sum(x**n))(x))
         for n in (2, 3):
@@ -212,6 +237,27 @@ class TestGuards:
 
         f = mg.jit(is_definite)
         assert [f(s * np.eye(2)) for s in order] == [s > 0 for s in order]
+
+    @pytest.mark.parametrize(
+        "use",
+        [
+            lambda y, i: y[i],
+            lambda y, i: y.__setitem__(i, 0),
+            lambda y, i: np.add.at(y, i, 1),
+            lambda y, i: np.take(y, i),
+            lambda y, i: np.take_along_axis(y, i, 0),
+        ],
+    )
+    def test_an_unused_index_may_still_be_out_of_range(self, use):
+        def fits(x, i):
+            try:
+                use(x.copy(), i)
+            except IndexError:
+                return False
+            return True
+
+        f = mg.jit(fits)
+        assert [f(X, np.array([i])) for i in (0, 7, 1, 8)] == [True, False, True, False]
 
     def test_an_exception_names_the_users_line_and_does_no_harm(self):
         def invert(a):
@@ -272,6 +318,17 @@ class TestLimits:
                 f(np.zeros(n))
         assert len(f._cache) == cache.MOST_SIGNATURES
 
+    def test_after_its_warning_it_evicts_nothing(self, monkeypatch):
+        compiled, compile_program = [], cache.compile_program
+        monkeypatch.setattr(
+            cache, "compile_program", lambda *args: compiled.append(1) or compile_program(*args)
+        )
+        f = mg.jit(lambda x: x + 1)
+        with pytest.warns(mg.JitWarning):
+            for n in np.random.default_rng(0).integers(0, 80, 2000):
+                assert f(np.zeros(n)).sum() == n
+        assert len(compiled) == cache.MOST_SIGNATURES
+
     def test_recording_stops_at_the_limit(self, monkeypatch):
         assert record.MOST_OPERATIONS >= 1_000_000
         monkeypatch.setattr(record, "MOST_OPERATIONS", 100)
@@ -312,6 +369,17 @@ class TestMemory:
             assert not any(np.shares_memory(y, other) for other in (x, constant, *results[:i]))
             y[...] = np.nan
         assert_array_equal(f(x)[6], wanted[6])
+
+    @pytest.mark.parametrize("axes", [(1, 0, 2), (0, 2, 1), (2, 1, 0)])
+    @pytest.mark.parametrize("order", "CFK")
+    def test_a_copy_has_the_layout_that_it_asks_for(self, axes, order):
+        def copies(x):
+            y = x.transpose(axes)
+            return y.copy(order), (y * np.ones(y.shape)).copy("C"), (np.exp(y) + 1).copy(order)
+
+        f, x = mg.jit(copies), np.ones((6, 7, 8))
+        for _ in range(2):
+            assert [y.strides for y in f(x)] == [y.strides for y in copies(x)]
 
     def test_a_write_into_an_argument_reaches_the_caller(self):
         def step(x, y):

@@ -338,6 +338,15 @@ class TestFactorisations:
         x = f(a, b)[0]
         assert np.max(np.abs(a @ x - b)) < 1e-14 * np.max(np.abs(x))
 
+    def test_a_matrix_that_stands_in_is_still_inverted(self):
+        def f(a, b, swap):
+            inverse = np.linalg.inv(np.where(swap > 0, 2 * np.eye(40), a))
+            return np.linalg.solve(a.T, b), inverse, np.linalg.inv(a), np.linalg.inv(a.T)
+
+        for swap in (1.0, -1.0):
+            source = compiled(f, normal(40, 40), normal(40, 2), swap, rtol=1e-9)
+            assert source.count("np.linalg.inv") == 1
+
     def test_two_solves_do_not_pay_for_an_inverse(self):
         f = mg.grad(lambda a: np.sum(np.linalg.solve(a, np.ones(40)) ** 2))
         assert "linalg.inv" not in compiled(f, normal(40, 40), rtol=1e-9)

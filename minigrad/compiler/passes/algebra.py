@@ -59,7 +59,7 @@ class _Algebra:
 
     def _can_stand_for(self, x: Var, y: Var) -> bool:
         # Holding on to a slice would keep its base alive, and stop writes into that in place.
-        return x.dtype == y.dtype and x.transposed == y.transposed and x not in self._parts
+        return x.dtype == y.dtype and x.order == y.order and x not in self._parts
 
     def _simpler(self, op: Op) -> Any:
         if op.expected is not None or op.structure is not None or not op.outputs:
@@ -73,7 +73,9 @@ class _Algebra:
                 return None
             return rule(self, y, *op.args)
         if func in (np.copy, np.astype, np.reshape, np.broadcast_to, np.float64):
-            return op.args[0] if op.kwargs.keys() <= {"order"} else None
+            # Other passes may change a layout, so a copy that asks for one stays.
+            is_plain = not op.kwargs or (op.kwargs.keys() == {"order"} and y.ndim < 2)
+            return op.args[0] if is_plain or op.kwargs == {"order": "K"} else None
         return self._mean(op) if func is np.mean else None
 
     def _negated(self, x: Any) -> Any:

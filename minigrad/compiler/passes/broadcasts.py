@@ -48,7 +48,7 @@ def on_smaller(op: Op, args: Sequence[Any]) -> list[Op]:
         return [small if y.shape and shape == y.shape else op]
     if shape == y.shape:
         return [small]
-    if not shape and type(op.func) is not np.ufunc:
+    if y.transposed or (not shape and type(op.func) is not np.ufunc):
         return [op]
     core, spread = Var(np.ndarray if shape else y.dtype.type, shape, y.dtype), y.twin()
     small.outputs = (core,)

@@ -56,7 +56,7 @@ def _candidates(op: Op) -> list[Var]:
         inputs = [x for x in op.args[:1] if type(x) is Var and op.inputs.count(x) == 1]
         return [x for x in inputs if x.kind is y.kind]
     if type(op.func) is np.ufunc and y.size >= _WORTH_REUSING and is_elementwise(op):
-        layout = (np.ndarray, y.shape, y.dtype, y.transposed)
+        layout = (np.ndarray, y.shape, y.dtype, y.order)
         if is_numpy(op):
-            return [x for x in op.inputs if (x.kind, x.shape, x.dtype, x.transposed) == layout]
+            return [x for x in op.inputs if (x.kind, x.shape, x.dtype, x.order) == layout]
     return []

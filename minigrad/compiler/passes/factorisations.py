@@ -4,13 +4,14 @@ NumPy does not hand out its LU factors, so the inverse stands in for them. It pa
 needs the inverse anyway, as the gradient of a determinant does, or solves many systems.
 """
 
+import math
 from collections import Counter
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from minigrad.compiler.facts import is_numpy, transposed_source
-from minigrad.compiler.program import Op, Program, Var, shape_of
+from minigrad.compiler.facts import is_elementwise, is_numpy, transposed_source
+from minigrad.compiler.program import Op, Program, Var, producers, shape_of
 
 _SMALLEST = 32  # rows; below this a factorisation is cheaper than checking a solution
 _SOLVES_PER_INVERSE = 4
@@ -27,38 +28,65 @@ def solve_by_inverse(a: Any, inverse: Any, b: Any) -> Any:
     return np.linalg.solve(a, b)
 
 
+def inverse_unless(condition: Any, stand_in: Any, inverse: Any) -> Any:
+    """`inv(where(condition, stand_in, a))` for one condition, given the inverse of `a`."""
+    return np.linalg.inv(np.where(condition, stand_in, inverse)) if condition else inverse
+
+
 def merge_factorisations(program: Program) -> Program:
     if not any(op.func is np.linalg.solve for op in program.ops):
         return program
-    flipped = {op.outputs[0]: x for op in program.ops if (x := transposed_source(op)) is not None}
-    matrices = {op: flipped.get(op.args[0], op.args[0]) for op in program.ops if _qualifies(op)}
+    made_by = producers(program.ops)
+    uses = {op: _use(op, made_by) for op in program.ops if _qualifies(op)}
+    solved = {use.matrix for op, use in uses.items() if op.func is np.linalg.solve}
     worth: Counter[Var] = Counter()
-    for op, matrix in matrices.items():
-        worth[matrix] += _SOLVES_PER_INVERSE if op.func is np.linalg.inv else 1
+    for op, use in uses.items():
+        if use.matrix in solved:  # so a singular one raises anyway
+            worth[use.matrix] += _SOLVES_PER_INVERSE if op.func is np.linalg.inv else 1
 
     inverses: dict[Var, Var] = {}
-    same: dict[Var, Var] = {}
     ops = []
     for op in program.ops:
-        matrix = matrices.get(op)
-        op = op.substituted(same)
-        if matrix is None or worth[matrix] <= _SOLVES_PER_INVERSE:
+        if op not in uses or worth[uses[op].matrix] <= _SOLVES_PER_INVERSE:
             ops.append(op)
             continue
-        matrix = same.get(matrix, matrix)
+        matrix, is_transposed, unless = uses[op]
         if matrix not in inverses:
             inverses[matrix] = Var(np.ndarray, matrix.shape, matrix.dtype)
             ops.append(Op(np.linalg.inv, (matrix,), (inverses[matrix],)))
         inverse = inverses[matrix]
-        if op.args[0] is not matrix:
-            turned = Var(np.ndarray, matrix.shape, matrix.dtype, transposed=True)
+        if is_transposed:
+            turned = Var(np.ndarray, matrix.shape, matrix.dtype, order=(1, 0))
             ops.append(Op(np.transpose, (inverse,), (turned,)))
             inverse = turned
-        if op.func is np.linalg.inv:
-            same[op.outputs[0]] = inverse
-        else:
+        if op.func is np.linalg.solve:
             ops.append(Op(solve_by_inverse, (op.args[0], inverse, op.args[1]), op.outputs))
-    return program.rewritten(ops, same)
+        elif unless:
+            ops.append(Op(inverse_unless, (*unless, inverse), op.outputs))
+        else:
+            ops.append(Op(np.copy, (inverse,), op.outputs, {"order": "C"}))
+    return program.rewritten(ops)
+
+
+class _Use(NamedTuple):
+    matrix: Var
+    is_transposed: bool = False
+    unless: tuple[Any, ...] = ()  # a condition, and the matrix that then stands in
+
+
+def _use(op: Op, made_by: dict[Var, Op]) -> _Use:
+    a = op.args[0]
+    if (source := made_by.get(a)) is None:
+        return _Use(a)
+    if (matrix := transposed_source(source)) is not None:
+        return _Use(matrix, is_transposed=True)
+    # A determinant's rule inverts the identity in place of a singular matrix.
+    if op.func is np.linalg.inv and source.func is np.where and is_elementwise(source):
+        condition, stand_in, matrix = source.args
+        is_alike = type(matrix) is Var and (matrix.shape, matrix.dtype) == (a.shape, a.dtype)
+        if is_alike and math.prod(shape_of(condition)) == 1:
+            return _Use(matrix, unless=(condition, stand_in))
+    return _Use(a)
 
 
 def _qualifies(op: Op) -> bool:

@@ -10,7 +10,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from minigrad.compiler.facts import WRITES, allocates, axes_of, is_numpy, transposed_source
+from minigrad.compiler.facts import (
+    WRITES,
+    allocates,
+    axes_of,
+    is_elementwise,
+    is_numpy,
+    transposed_source,
+)
 from minigrad.compiler.program import Op, Program, Var, producers, shape_of
 from minigrad.operands import index_entries
 from minigrad.typing import Function
@@ -43,12 +50,10 @@ def sum_of_outer_products(us: Any, vs: Any) -> Any:
 
 
 def join_sums(program: Program) -> Program:
-    if sum(op.func is np.add and op.outputs[0].ndim > 0 for op in program.ops) < _FEWEST_TERMS:
+    if len(additions := list(filter(_adds_arrays, program.ops))) < _FEWEST_TERMS:
         return program
     finder, ends = _Terms(program), dict[Var, _Chain]()
-    for op in program.ops:
-        if op.func is not np.add or op.kwargs or not op.outputs[0].shape:
-            continue
+    for op in additions:
         for total, addend in (op.args, op.args[::-1]):
             if (term := finder.term(addend, op.outputs[0])) is None:
                 continue
@@ -65,6 +70,10 @@ def join_sums(program: Program) -> Program:
     chains = {c.additions[-1]: c for c in ends.values() if len(c.terms) >= _FEWEST_TERMS}
     ops = [new for op in program.ops for new in (_joined(chains[op]) if op in chains else [op])]
     return program.rewritten(ops)  # the terms and the partial sums are dead code now
+
+
+def _adds_arrays(op: Op) -> bool:
+    return op.func is np.add and is_elementwise(op) and op.outputs[0].ndim > 0
 
 
 def _has_room(chain: _Chain) -> bool:

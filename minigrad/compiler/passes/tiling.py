@@ -29,11 +29,11 @@ def tile_chains(program: Program) -> Program:
         return program
     uses, ops = program.uses(), list[Op]()
     # These are complete only when the loop is, so nothing in it can read them.
-    totals = {op.outputs[0] for op in program.ops if op.func in (np.sum, accumulate)}
+    totals = {y for op in program.ops if op.func in (np.sum, accumulate) for y in op.outputs}
 
     def can_join(op: Op, group: Gathered) -> bool:
         unfinished = [var for var in op.inputs if var in totals and var in group.made]
-        if op.func is accumulate and _adds_to_slice(op, group.key):
+        if op.func is accumulate and op.outputs and _adds_to_slice(op, group.key):
             target = op.args[0]
             if type(target) is Var and target in group.made:
                 return unfinished == [target] and uses[target] == 1 and _is_target(target, group)
