@@ -100,7 +100,7 @@ LOUD = {
     "scipy.integrate.solve_ivp(lambda t, y: -x[0] * y, (0, 1), [1.0])": "mg.primitive",
     "scipy.ndimage.gaussian_filter(x, 1)": "object array.*mg.primitive",
     "scipy.signal.lfilter([1.0], [1, 0.5], x)": "mg.primitive",
-    "scipy.fft.fft(x)": "mg.primitive",
+    "scipy.fft.fft(x)": "minigrad_scipy.*mg.primitive",
     "scipy.integrate.quad(lambda t: t * x[0], 0, 1)": "mg.primitive",
     "scipy.optimize.brentq(lambda t: t**3 - x[0], 0, 2)": "mg.primitive",
     "scipy.optimize.fsolve(lambda t: t**3 - x[0], 1.0)": "mg.primitive",
@@ -191,6 +191,7 @@ def test_an_error_that_the_user_raises_in_place_of_ours_passes_through():
         "x * {'w0': 1.0, 'w2': 2.0}[f'w{np.argmax(x)}']",
         "x * {'0': 1.0, '2': 2.0}[str(np.argmax(x))]",
         "x * {'True': 1.0, 'False': 2.0}[str(x[0] > x[1])]",
+        "x * str([np.argmax(x)]).count('2')",
         "x * len([0.0] * np.argmax(x))",
         "x * len(np.argmax(x) * (1, 2))",
     ],
@@ -200,6 +201,16 @@ def test_a_recorded_integer_acts_as_numpys_does(source):
     compiled = mg.jit(f)
     for x in (X, X[::-1].copy()):
         np.testing.assert_array_equal(compiled(x), f(x))
+
+
+def test_text_made_of_an_integer_argument_is_guarded_and_a_batch_still_prints():
+    gradient = mg.jit(mg.grad(lambda p, i: p[f"w{i}"] ** 2))
+    for kind in (int, np.int64, np.array):
+        assert gradient({"w0": 1.0, "w1": 2.0}, kind(0)) == {"w0": 2, "w1": 0}
+        assert gradient({"w0": 1.0, "w1": 2.0}, kind(1)) == {"w0": 0, "w1": 4}
+    shown = []
+    mg.vmap(lambda i: shown.append(str(i)) or i)(np.arange(2))
+    assert shown == ["[0 1]"]
 
 
 def test_asking_for_float64_is_not_taken_for_asking_for_no_dtype():

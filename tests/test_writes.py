@@ -14,6 +14,10 @@ WRITES = [
     "y.shape = (3, 2); y[0] *= x[1, 1]",
     "y[:, :2] @= x[:, 1:]",
     "y[y > 0] = x[0, 1]",
+    "c = y[:, 1]; c[c < 0.6] = x[0, 1] ** 2",
+    "c = y.T[1:]; c[c < 0] = 0",
+    "c = y.T; c[x[0] > 0] = x[0, 1]",
+    "c = y.reshape(-1); c[c < 0] = x[0, 0]",
     "np.cumsum(x, axis=1, out=y)",
     "np.sum(x, axis=0, out=y[1])",
     "np.dot(x.T, x[:, 0], out=y[0])",
@@ -82,6 +86,21 @@ def test_a_write_into_one_part_leaves_the_other_alone(extreme):
     for got in (mg.vjp(f, X)[0], mg.jit(f)(X), mg.vmap(f)(X[None])[0]):
         np.testing.assert_array_equal(got, f(X))
     np.testing.assert_array_equal(mg.grad(lambda x: f(x).sum())(X), [[2, 0, 1], [1, 2, 1]])
+
+
+def test_a_masked_write_through_a_view_is_recorded_once():
+    calls = []
+
+    def f(x):
+        calls.append(None)
+        column = x[:, 0]
+        column[column < 0] = 0
+        return x
+
+    compiled = mg.jit(f)
+    for signs in ([1.0, 1], [-1.0, 1], [-1.0, -1]):
+        assert compiled(np.array(signs)[:, None]).ravel().tolist() == [s > 0 for s in signs]
+    assert len(calls) == 1
 
 
 def test_trim_zeros_gives_a_view():

@@ -187,7 +187,7 @@ class ArrayMethods(ArrayOperators):
         return np.array, (convert(self, np.array),)
 
     def __repr__(self) -> str:
-        return f"Traced({peek(self)!r})"
+        return repr(self._shown()) if self._may_be_a_key() else f"Traced({peek(self)!r})"
 
     def __str__(self) -> str:
         return str(self._shown())
@@ -195,9 +195,11 @@ class ArrayMethods(ArrayOperators):
     def __format__(self, spec: str) -> str:
         return format(self._shown(), spec)
 
+    def _may_be_a_key(self) -> bool:
+        """Whether this is one integer, whose text may steer the program, as in `p[f"w{i}"]`."""
+        return self.dtype.kind in "biu" and not np.ndim(peek(self)) and not self.owner.finished
+
     def _shown(self) -> Array:
-        """Text made of an integer may be a key, as in `f"w{i}"`, so `jit` must guard on it."""
-        value = peek(self)
-        if self.dtype.kind in "biu" and not np.ndim(value) and not self.owner.finished:
-            self.item()
-        return value
+        if self._may_be_a_key():
+            self.item()  # so that `jit` guards on it
+        return peek(self)

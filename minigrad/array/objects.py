@@ -46,6 +46,8 @@ _CANNOT_TAKE_OBJECTS = {
     "numpy.ma": MASKED_FIX,
     "numpy.matrixlib": MATRIX_FIX,
 }
+# Some of their functions do work on object arrays, so they get the chance.
+_PARTLY_IN_THE_PLUGIN = ("scipy.fft", "scipy.integrate", "scipy.signal", "scipy.spatial")
 _MAKE_WRITABLE = (
     "Make the array that you write into with np.zeros_like(x), use x.astype(dtype),\n"
     "or `import minigrad.numpy as np`. For a constant, use mg.stop_gradient(x)."
@@ -130,6 +132,8 @@ def _fix_for(packages: list[str]) -> str | None:
             return _CANNOT_TAKE_OBJECTS[package]
         if package == "numpy.random":
             return _DRAW_FIRST
+        if package in _PARTLY_IN_THE_PLUGIN:
+            return _USE_SCIPY
         if package.startswith("scipy.") and "._" not in package:
             return _USE_PRIMITIVE
     return None

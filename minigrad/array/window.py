@@ -20,6 +20,11 @@ from minigrad.typing import Array, Function
 _LARGE = 4096  # entries; a cotangent of fewer costs no more than one operation does
 
 
+def _has_traced_mask(index: Any) -> bool:
+    """The number of entries that it names varies, so `vmap` and `jit` cannot list their places."""
+    return any(isinstance(x, Tracer) and x.dtype.kind == "b" for x in index_entries(index))
+
+
 class Window:
     """`select(parent)` if there is a function, else `parent[index]`.
 
@@ -101,7 +106,7 @@ class Window:
             updated = update(how, self.read(), index, value, False)
             if updated.size:
                 self._store(..., freeze(np.reshape(updated, ())), assign)
-        elif self.part and how is not assign:
+        elif (self.part and how is not assign) or _has_traced_mask(index):
             self.set(..., update(how, self.read(), index, value, False))
         else:
             self._store(self._locate(index), value, how)
