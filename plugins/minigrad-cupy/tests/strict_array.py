@@ -213,7 +213,8 @@ class StrictArray(NDArrayOperatorsMixin):
             return func(*mapped(lambda x: getattr(x, "_numbers", x), args), **kwargs)
         _check_keywords(name, dict(zip(spelling_of(func).names, args, strict=False)) | kwargs)
         if func in TAKES_HOST_ARRAYS:
-            result = _result(np.array(getattr(args[0], "_numbers", args[0]), *args[1:], **kwargs))
+            source = args[0] if type(args[0]) is np.ndarray else _operand(args[0])
+            result = _result(np.array(source, *args[1:], **kwargs))
         else:
             _check_operands(func, args)
             result = _run(func, args, kwargs)
