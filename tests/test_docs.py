@@ -11,8 +11,12 @@ import pytest
 import minigrad as mg
 
 ROOT = Path(__file__).resolve().parent.parent
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
-ALL_PAGES = [*PAGES, *ROOT.glob("plugins/*/README.md"), *ROOT.glob("tutorials/README.md")]
+PAGES = [
+    ROOT / "README.md",
+    *sorted(ROOT.glob("docs/*.md")),
+    *sorted(ROOT.glob("plugins/*/README.md")),
+]
+ALL_PAGES = [*PAGES, *ROOT.glob("tutorials/README.md")]
 
 
 def code_of(page):
@@ -24,7 +28,9 @@ def code_of(page):
     return "\n".join(lines)
 
 
-@pytest.mark.parametrize("page", [p for p in PAGES if code_of(p).strip()], ids=lambda p: p.name)
+@pytest.mark.parametrize(
+    "page", [p for p in PAGES if code_of(p).strip()], ids=lambda p: f"{p.parent.name}/{p.name}"
+)
 def test_the_examples_run(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setitem(sys.modules, "manual_page", module := types.ModuleType("manual_page"))

@@ -55,7 +55,7 @@ def growth(x: Array, mask: Array) -> Array:
     return np.zeros_like(np.where(mask, x, x))
 
 
-rules.scalar_rule(growth, lambda y, x, mask: kink(1 + y, mask), None)
+rules.scalar_rule(growth, lambda y, x, mask: 1 + (kink(y, mask) - y), None)
 
 
 def is_kept(s: Array, cutoff: Array) -> Array:

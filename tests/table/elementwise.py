@@ -1,6 +1,13 @@
 import numpy as np
 
-from minigrad.rules.elementwise import arctan_slope, lead, logistic, one_minus_square, sech_squared
+from minigrad.rules.elementwise import (
+    arctan_slope,
+    cosine,
+    lead,
+    logistic,
+    one_minus_square,
+    sech_squared,
+)
 from table import case, complex_, positive, real
 
 HOLOMORPHIC = (
@@ -26,6 +33,7 @@ CASES = [
             (real(2), 2),
         )
     ),
+    case(cosine, real(2, 1), real(3)),
     case(lead, real(2, 1), real(3)),
     case(np.float_power, positive(2, 1), real(3)),
     case(np.float_power, 2, complex_(2)),

@@ -1,8 +1,9 @@
 import numpy as np
 from numpy import linalg
 
-from minigrad.rules.degeneracy import kink
-from minigrad.rules.least_squares import if_full_rank, pseudo_inverse
+from minigrad import stop_gradient
+from minigrad.rules.degeneracy import kink, undefined
+from minigrad.rules.least_squares import growth, if_full_rank, pseudo_inverse
 from minigrad.rules.triangular import constant_qr
 from table import case, complex_, real
 from table.linalg import each
@@ -39,5 +40,7 @@ CASES = [
     case(linalg.lstsq, real(4, 3) @ SPREAD, real(4), rcond=0.1),
     case(if_full_rank, real(2), via=lambda x: if_full_rank(x, np.True_)),
     case(constant_qr, real(3, 2), via=lambda a: a * np.sign(constant_qr(a, "raw")[0].T)),
+    case(undefined, real(2), np.zeros(2, bool)),
+    case(growth, real(2), np.zeros(2, bool), via=lambda x, m: stop_gradient(x) + growth(x, m)),
     case(kink, real(2), np.zeros(2, bool)),
 ]
