@@ -6,6 +6,7 @@ import functools
 import itertools
 import pickle
 import sys
+import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
@@ -378,3 +379,17 @@ class TestCheckGrads:
     @pytest.mark.parametrize("x", [1e-6, 1.0, 1e9, np.float32(0.7), 2 + 1j])
     def test_accepts_right_rules_at_any_scale(self, x):
         assert mg.check_grads(lambda x: np.log(x) * x, x) is None
+
+
+@pytest.mark.parametrize(
+    "view",
+    [lambda c: c, lambda c: c[::-1], lambda c: c[None], lambda c: np.broadcast_to(c, (2, c.size))],
+)
+def test_a_constant_that_is_used_many_times_is_stored_once(view):
+    constant = np.linspace(0.9, 1.1, 10_000)
+    tracemalloc.start()
+    _, pullback = mg.vjp(lambda x: sum(np.sum(x * view(constant)) for _ in range(100)), 1.0)
+    held = tracemalloc.get_traced_memory()[0]
+    tracemalloc.stop()
+    assert held < 10 * constant.nbytes
+    assert_allclose(pullback(1.0), 100 * view(constant).sum())

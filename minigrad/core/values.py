@@ -124,7 +124,7 @@ class Constants:
             return x.copy("K")
         if 0 in x.strides:  # a broadcast: copy what it repeats
             core = x[tuple(slice(None) if stride else slice(1) for stride in x.strides)]
-            return np.broadcast_to(core.copy(), x.shape)
+            return np.broadcast_to(self.keep(core.squeeze()).reshape(core.shape), x.shape)
         place = (x.__array_interface__["data"][0], x.shape, x.strides, x.dtype)
         copy = self._copies[place]() if place in self._copies else None
         if copy is None or not same_bits(copy, x):
