@@ -4,6 +4,9 @@
 array([0., 0.])
 """
 
+import importlib
+from typing import TYPE_CHECKING
+
 from minigrad.checking import check_grads
 from minigrad.compiler.jit import jit
 from minigrad.core.tangents import AbstractZero, DoesNotExist, Thunk, Zero
@@ -96,3 +99,14 @@ __all__ = [
     "vjp",
     "vmap",
 ]
+
+if TYPE_CHECKING:
+    from minigrad import attribution as attribution
+    from minigrad import testing as testing
+else:
+
+    def __getattr__(name: str) -> object:
+        """`mg.attribution` and `mg.testing` are imported at first use."""
+        if name not in ("attribution", "testing"):
+            raise AttributeError(f"module 'minigrad' has no attribute {name!r}")
+        return importlib.import_module(f"minigrad.{name}")

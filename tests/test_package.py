@@ -14,6 +14,7 @@ PROGRAM = """
 import importlib.metadata, numpy as np, minigrad as mg
 step = mg.jit(mg.grad(lambda x: np.sum(x ** 3)))
 step(np.ones(2))
+mg.testing.check_rrule(np.sin, 0.5)
 print(step(np.array([1.0, 2.0])), "site-packages" in mg.__file__)
 print(sorted(d.name.lower() for d in importlib.metadata.distributions()))
 """

@@ -69,7 +69,7 @@ class NonDifferentiable(Primitive):
     """A primitive that a built-in plugin declares non-differentiable."""
 
 
-def primitive(function: Callable[P, R]) -> Transformed[P, R]:
+def primitive(f: Callable[P, R]) -> Transformed[P, R]:
     """Make your own function one that rules can target.
 
     Until it has a rule, or when its rules all decline, its body is differentiated.
@@ -83,7 +83,7 @@ def primitive(function: Callable[P, R]) -> Transformed[P, R]:
     ...     print(mg.grad(softplus)(0.0))
     0.5
     """
-    return Primitive(function)
+    return Primitive(f)
 
 
 def is_users(func: object) -> TypeGuard[Primitive]:

@@ -43,17 +43,17 @@ class RuleSet:
     def __repr__(self) -> str:
         return f"RuleSet({self.name!r})"
 
-    def frule(self, func: Function, *, elementwise: bool = False) -> Callable[[F], F]:
+    def frule(self, f: Function, *, elementwise: bool = False) -> Callable[[F], F]:
         """Decorate `rule(tangents, *args, **kwargs) -> (y, dy)`.
 
         A rule declines a call by returning `None`, or by not taking one of its keywords.
-        `elementwise=True` has the engine broadcast and batch `func` as it does a ufunc.
+        `elementwise=True` has the engine broadcast and batch `f` as it does a ufunc.
         """
-        return self._decorator("frule", func, elementwise=elementwise)
+        return self._decorator("frule", f, elementwise=elementwise)
 
     def rrule(
         self,
-        func: Function,
+        f: Function,
         *,
         elementwise: bool = False,
         selective: bool = False,
@@ -66,45 +66,45 @@ class RuleSet:
         `writes=True` asks for a `dy` that the pullback may overwrite.
         """
         return self._decorator(
-            "rrule", func, elementwise=elementwise, selective=selective, writes=writes
+            "rrule", f, elementwise=elementwise, selective=selective, writes=writes
         )
 
-    def decompose(self, func: Function) -> Callable[[D], D]:
-        """Decorate `func` written in other NumPy calls, which gives every transform at once."""
-        return self._decorator("decompose", func)
+    def decompose(self, f: Function) -> Callable[[D], D]:
+        """Decorate `f` written in other NumPy calls, which gives every transform at once."""
+        return self._decorator("decompose", f)
 
-    def batch(self, func: Function) -> Callable[[B], B]:
+    def batch(self, f: Function) -> Callable[[B], B]:
         """Decorate `rule(batched, *args, **kwargs) -> y`, for `vmap`.
 
         The arguments for which `batched` is true, and every result, have the batch axis first.
         """
-        return self._decorator("batch", func)
+        return self._decorator("batch", f)
 
-    def scalar_rule(self, func: Function, *partials: Function | None) -> None:
+    def scalar_rule(self, f: Function, *partials: Function | None) -> None:
         """Give an elementwise function both modes, from one `partial(y, *args)` per argument.
 
         A partial runs only if its argument is being differentiated. `None` in its place says that
-        the argument has no derivative. For complex values, `func` must be holomorphic.
+        the argument has no derivative. For complex values, `f` must be holomorphic.
         """
-        frule, rrule = scalar_rules(func, partials)
-        self.frule(func, elementwise=True)(frule)
-        self.rrule(func, elementwise=True, selective=True)(rrule)
+        frule, rrule = scalar_rules(f, partials)
+        self.frule(f, elementwise=True)(frule)
+        self.rrule(f, elementwise=True, selective=True)(rrule)
 
-    def linear_rule(self, func: Function, adjoint: Function) -> None:
+    def linear_rule(self, f: Function, adjoint: Function) -> None:
         """Give both modes to a function that is linear in its first argument.
 
         `adjoint(dy, *args, **kwargs)` is its conjugate transpose: `dy` takes the place of the
         first argument, and the others are those of the call.
         """
-        frule, rrule = linear_rules(func, adjoint)
-        self.frule(func)(frule)
-        self.rrule(func, selective=True)(rrule)
+        frule, rrule = linear_rules(f, adjoint)
+        self.frule(f)(frule)
+        self.rrule(f, selective=True)(rrule)
 
-    def non_differentiable(self, func: Function, *types: TypePattern) -> None:
-        """Declare that calls of `func` have no derivative: all of them, or those whose positional
+    def non_differentiable(self, f: Function, *types: TypePattern) -> None:
+        """Declare that calls of `f` have no derivative: all of them, or those whose positional
         arguments are instances of `types`. A last `...` stands for any more arguments.
         """
-        _check_interceptable(func)
+        _check_interceptable(f)
         for kind in types[:-1] if types and types[-1] is Ellipsis else types:
             try:
                 isinstance(None, kind)  # type: ignore[arg-type]
@@ -113,8 +113,8 @@ class RuleSet:
                     f"non_differentiable got {kind!r} where it needs a type.",
                     "Give a class (or a union) for each argument; `...` may come last.",
                 ) from None
-        self._add("frule", func, NoDerivative(func, "frule", types, self._pure))
-        self._add("rrule", func, NoDerivative(func, "rrule", types, self._pure))
+        self._add("frule", f, NoDerivative(f, "frule", types, self._pure))
+        self._add("rrule", f, NoDerivative(f, "rrule", types, self._pure))
 
     def lookup(self, hook: Hook, func: Function) -> Function | None:
         """What this set answers to a hook. A plugin that loads its rules lazily forwards to it."""

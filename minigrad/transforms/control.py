@@ -6,7 +6,6 @@ from contextlib import AbstractContextManager
 from types import BuiltinFunctionType, CodeType, FunctionType, ModuleType
 from typing import Any, ParamSpec, TypeVar, overload
 
-from minigrad import tree
 from minigrad.core.differentiation import paused, without_derivatives
 from minigrad.core.tracing import Tracer
 from minigrad.core.values import is_value
@@ -14,6 +13,7 @@ from minigrad.errors import InputError
 from minigrad.operands import packed
 from minigrad.registry.plugins import current_snapshot
 from minigrad.registry.primitive import NonDifferentiable, is_interceptable
+from minigrad.tree import map_leaves
 from minigrad.typing import Array, Function, Transformed
 from minigrad.wrapper import Wrapper
 
@@ -24,13 +24,13 @@ _CODE = (type, ModuleType, FunctionType, BuiltinFunctionType, CodeType, Wrapper)
 _MOST_OBJECTS = 1000
 
 
-def stop_gradient(values: T) -> T:
+def stop_gradient(tree: T) -> T:
     """The same values, as constants to every enclosing differentiation.
 
     >>> mg.grad(lambda a, b: mg.stop_gradient(a) * b, argnums=(0, 1))(2.0, 3.0)
     (np.float64(0.0), np.float64(2.0))
     """
-    constants: T = without_derivatives(tree.map_leaves(opened, values))
+    constants: T = without_derivatives(map_leaves(opened, tree))
     return constants
 
 
@@ -79,7 +79,7 @@ def ignore(block: Callable[[], Any] | None = None) -> Any:
         return stop_gradient(block())
 
 
-def non_differentiable(function: Callable[P, T]) -> Transformed[P, T]:
+def non_differentiable(f: Callable[P, T]) -> Transformed[P, T]:
     """Declare that your function has no derivative. It gets plain values, and nothing is taped.
 
     The result is a primitive, so a plugin can still give some of its calls a rule.
@@ -91,7 +91,7 @@ def non_differentiable(function: Callable[P, T]) -> Transformed[P, T]:
     >>> print(mg.grad(lambda x: x / magnitude(x))(250.0))
     0.01
     """
-    return NonDifferentiable(function)
+    return NonDifferentiable(f)
 
 
 def is_non_differentiable(func: Function, *args: object) -> bool:

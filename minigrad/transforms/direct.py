@@ -35,14 +35,14 @@ from minigrad.transforms.reverse import vjp
 from minigrad.typing import Args, Array, Function, Kwargs, Pullback, Tangents
 
 
-def materialize(tangent: Array, like: Array) -> Array:
-    """`tangent`, with each symbolic zero turned into zeros of the shape and dtype of `like`.
+def materialize(z: Array, like: Array) -> Array:
+    """`z`, with each symbolic zero turned into zeros of the shape and dtype of `like`.
 
     >>> mg.materialize(mg.Zero(), np.ones(2, np.float32))
     array([0., 0.], dtype=float32)
     """
     models, structure = tree.flatten(like)
-    tangents = map(force, tree.leaves_like(structure, force(tangent), AbstractZero))
+    tangents = map(force, tree.leaves_like(structure, force(z), AbstractZero))
     filled = [
         zeros_like(model) if isinstance(t, AbstractZero) and is_value(model) else t
         for t, model in zip(tangents, map(as_value, models), strict=True)
