@@ -1,12 +1,14 @@
 """Set up a virtual environment in this checkout, and run something in it.
 
-python run.py digits [options]    train a network on scikit-learn's digits
-python run.py test [options]      run the tests
-python run.py notebooks           open the tutorials in JupyterLab
-python run.py benchmark           time minigrad beside autograd, PyTorch and JAX
+python run.py digits [options]       train a network on scikit-learn's digits
+python run.py test [options]         run the tests
+python run.py notebooks [options]    open the tutorials in JupyterLab
+python run.py tutorial NUMBER        run one tutorial as a script
+python run.py benchmark [options]    time minigrad beside autograd, PyTorch and JAX
 """
 
 import os
+import signal
 import subprocess
 import sys
 import venv
@@ -21,6 +23,7 @@ PLUGINS = [
 TASKS = {
     "digits": ([".[examples]"], ["examples/digits.py"]),
     "notebooks": ([".[notebooks]"], ["-m", "jupyterlab", "--notebook-dir=tutorials"]),
+    "tutorial": ([".[tutorials]"], []),
     "benchmark": ([".[benchmarks]"], ["benchmarks/run.py"]),
     "test": ([".[test]", *PLUGINS], ["-m", "pytest", "-n", "auto", "-m", "not slow"]),
 }
@@ -43,11 +46,24 @@ def environment(requirements: list[str]) -> Path:
     return python
 
 
+def tutorial(options: tuple[str, ...]) -> str:
+    """The path of the tutorial whose number is the one option."""
+    paths = sorted(ROOT.glob("tutorials/[0-9][0-9]_*.py"))
+    for path in paths:
+        if [option.zfill(2) for option in options] == [path.name[:2]]:
+            return str(path)
+    names = "".join(f"\n  {path.stem}" for path in paths)
+    sys.exit(f"Give the number of one tutorial, as in `python run.py tutorial 1`:{names}")
+
+
 def main(task: str = "", *options: str) -> int:
     if sys.version_info < (3, 11):  # noqa: UP036
         sys.exit("minigrad needs Python 3.11 or later.")
     if task not in TASKS:
-        sys.exit(__doc__)
+        print(__doc__)
+        return 0 if task in ("-h", "--help") else 2
+    if task == "tutorial":
+        options = (tutorial(options),)
     requirements, command = TASKS[task]
     try:
         python = environment(requirements)
@@ -55,10 +71,10 @@ def main(task: str = "", *options: str) -> int:
         sys.exit("The set-up failed: see pip's message above. Delete .venv to start afresh.")
     # With this, a double click opens a tutorial as a notebook.
     variables = {**os.environ, "JUPYTER_CONFIG_PATH": str(ROOT / "tutorials" / ".jupyter")}
-    try:
-        return subprocess.call([python, *command, *options], cwd=ROOT, env=variables)
-    except KeyboardInterrupt:
-        return 130
+    # Ctrl-C reaches the child too, and is left to it: JupyterLab asks first, and pytest reports.
+    signal.signal(signal.SIGINT, lambda *_: None)
+    status = subprocess.call([python, *command, *options], cwd=ROOT, env=variables)
+    return status if status >= 0 else 128 - status  # a signal, as a shell reports it
 
 
 if __name__ == "__main__":
