@@ -1,4 +1,21 @@
-"""Names for the types that rules take and return."""
+"""Names for the types that rules and transforms take and return.
+
+An alias has no docstring at run time, so here are `Array`, `Tangents` and `Pullback` in a rule:
+
+>>> def double_rrule(x: Array) -> tuple[Array, Pullback]:
+...     def double_pullback(dy: Array) -> Tangents:
+...         return (2 * dy,)
+...     return 2 * x, double_pullback
+>>> double_rrule(3.0)[1](1.0)
+(2.0,)
+
+`Mode` and `Disconnected` let a function of yours pass an option on:
+
+>>> def slopes(x: Array, mode: Mode, disconnected: Disconnected) -> Array:
+...     return mg.jacobian(np.floor, mode=mode, disconnected=disconnected)(x)
+>>> slopes(1.5, "reverse", "symbolic")
+Zero()
+"""
 
 from collections.abc import Callable, Sequence
 from typing import (
@@ -54,7 +71,14 @@ _R_co = TypeVar("_R_co", covariant=True)
 
 
 class Transformed(Protocol[_P, _R_co]):
-    """What a transform returns: a function with these parameters and this result."""
+    """What a transform returns: a function with these parameters and this result.
+
+    >>> def square(x: float) -> float:
+    ...     return x * x
+    >>> slope: Transformed[[float], float] = mg.grad(square)
+    >>> print(slope.__name__, slope(3.0))
+    square 6.0
+    """
 
     __name__: str
 
@@ -82,7 +106,12 @@ class TakesFirst(Protocol[_P, _X_contra, _R_co]):
 
 
 class FRule(Protocol):
-    """`frule(tangents, *args, **kwargs)` returns `(y, dy)`, or `None` to decline."""
+    """`frule(tangents, *args, **kwargs)` returns `(y, dy)`, or `None` to decline.
+
+    >>> exp_frule: FRule = lambda tangents, x: (np.exp(x), np.exp(x) * tangents[0])
+    >>> print(*exp_frule((2.0,), 0.0))
+    1.0 2.0
+    """
 
     def __call__(
         self, tangents: Any, /, *args: Any, **kwargs: Any
@@ -90,7 +119,13 @@ class FRule(Protocol):
 
 
 class RRule(Protocol):
-    """`rrule(*args, **kwargs)` returns `(y, pullback)`, or `None` to decline."""
+    """`rrule(*args, **kwargs)` returns `(y, pullback)`, or `None` to decline.
+
+    >>> product_rrule: RRule = lambda a, b: (a * b, lambda dy: (dy * b, dy * a))
+    >>> y, pullback = product_rrule(2.0, 3.0)
+    >>> y, pullback(1.0)
+    (6.0, (3.0, 2.0))
+    """
 
     def __call__(self, *args: Any, **kwargs: Any) -> tuple[Array, Pullback] | None: ...
 
@@ -100,6 +135,10 @@ class BatchRule(Protocol):
 
     `batched` has a bool for each positional argument (a tree of them for a tree). The arguments
     that it marks, and every result, have the batch axis first.
+
+    >>> total_batch: BatchRule = lambda batched, x: np.sum(x, axis=tuple(range(1, x.ndim)))
+    >>> total_batch((True,), np.ones((2, 3)))
+    array([3., 3.])
     """
 
     def __call__(self, batched: Any, /, *args: Any, **kwargs: Any) -> Array: ...

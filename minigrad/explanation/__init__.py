@@ -82,7 +82,12 @@ class Explanation:
         return dot(self.mode, self._rows)
 
     def svg(self) -> str:
-        """The graph as an SVG picture. It needs Graphviz's `dot` program on PATH."""
+        """The graph as an SVG picture. It needs Graphviz's `dot` program on PATH.
+
+        >>> import shutil
+        >>> not shutil.which("dot") or "<svg" in mg.explain(np.sin, 1.0).svg()
+        True
+        """
         from minigrad.explanation.graph import drawn
 
         return drawn(self.dot())
@@ -98,7 +103,14 @@ class Explanation:
         return page(self.title, self.mode, self._rows)
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the page (.html), the graph (.svg, .dot, .mmd) or the table (.txt) to a file."""
+        """Write the page (.html), the graph (.svg, .dot, .mmd) or the table (.txt) to a file.
+
+        >>> import tempfile
+        >>> with tempfile.TemporaryDirectory() as folder:
+        ...     mg.explain(np.sin, 1.0).save(f"{folder}/page.html")
+        ...     os.listdir(folder)
+        ['page.html']
+        """
         formats = {".html": self.html, ".svg": self.svg, ".dot": self.dot, ".mmd": self.mermaid}
         formats[".txt"] = lambda: f"{self}\n"
         if (suffix := os.path.splitext(path)[1].lower()) not in formats:
