@@ -60,8 +60,9 @@ print(compiled.source(w, X, targets))
 
 # %% [markdown]
 # This is the gradient as you might derive it on paper: there is no tape, no rule and no traced
-# value left. The loss itself is never computed, because the gradient does not need it. And where an
-# array is needed no longer, its memory is used again.
+# value left. `x0`, `x1` and `x2` are the arguments, and the slope of $\tanh$ appears as
+# $1 / \cosh^2$. The loss itself is never computed, because the gradient does not need it. And where
+# an array is needed no longer, `out=` and `*=` use its memory again.
 #
 # What is gone is a fixed cost for each operation, so the gain is largest where arrays are small.
 # These are the times on your machine.
@@ -109,16 +110,18 @@ print(noisy(0.0), noisy(0.0))
 #
 # Rules are written in `np.*` calls, and NumPy hands such a call to the library that owns the array.
 # So the same functions take CuPy arrays, which live on an NVIDIA GPU, and the gradient comes back
-# as a CuPy array. This cell uses a GPU if it finds one, and NumPy if not.
+# as a CuPy array. The plugin `minigrad-cupy` covers what NumPy does not hand over: `docs/gpu.md`
+# says how to install it, and what has and has not been run. This cell uses a GPU if it finds the
+# plugin and a device, and NumPy if not.
 
 # %%
 try:
-    import cupy
+    import minigrad_cupy
 
-    cupy.zeros(1)
+    cupy = minigrad_cupy.require_gpu()
     to_device, to_host, device = cupy.asarray, cupy.asnumpy, "the GPU"
 except (ImportError, RuntimeError):
-    to_device, to_host, device = np.asarray, np.asarray, "the CPU, as there is no CuPy or no GPU"
+    to_device, to_host, device = np.asarray, np.asarray, "the CPU, for want of the plugin or a GPU"
 
 gradient = compiled(*[to_device(a.astype(np.float32)) for a in (w, X, targets)])
 print(f"{to_host(gradient)} in {gradient.dtype}, on {device}")
@@ -126,8 +129,8 @@ print(f"{to_host(gradient)} in {gradient.dtype}, on {device}")
 # %% [markdown]
 # On a GPU each operation launches a kernel, which reads its arguments from memory and writes its
 # result back. For elementwise work that traffic, and the launch, cost more than the arithmetic.
-# With the plugin in `plugins/minigrad-cupy` installed, `jit` *fuses* a chain of elementwise
-# operations, like the one between the two products above, into one kernel.
+# So with the plugin, `jit` *fuses* a chain of elementwise operations, like the one between the two
+# `dot`s in `compiled_loss`, into one kernel.
 #
 # Three habits matter there. Use large arrays and float32. Keep the data on the device: each branch
 # on data or `float(x)` waits for the GPU to finish. And when you time it, wait for it yourself,

@@ -98,9 +98,10 @@ read(ForwardTrace.apply)
 # %% [markdown]
 # ## Reverse mode
 #
-# Compare this with `apply` in tutorial 3, and look for two differences. The tape holds `Node`s, not
-# values, so an array that no pullback needs can be freed at once. And a constant array is copied,
-# because its owner might write into it before the backward pass.
+# Compare this with `apply` in tutorial 3, and look for three differences. The tape holds `Node`s,
+# not values, so an array that no pullback needs can be freed at once. A constant array is copied,
+# because its owner might write into it before the backward pass. And the rule is told the
+# `parents`, with `None` for a constant, so that it need keep nothing for that argument.
 
 # %%
 read(Node, ReverseTrace.apply)
