@@ -1,5 +1,6 @@
 """The manual runs: each page's Python blocks, top to bottom. And it covers the public names."""
 
+import importlib
 import inspect
 import re
 import sys
@@ -32,6 +33,8 @@ def code_of(page):
     "page", [p for p in PAGES if code_of(p).strip()], ids=lambda p: f"{p.parent.name}/{p.name}"
 )
 def test_the_examples_run(page, tmp_path, monkeypatch):
+    if page.parent.parent.name == "plugins":
+        pytest.importorskip(page.parent.name.replace("-", "_"))
     monkeypatch.chdir(tmp_path)
     monkeypatch.setitem(sys.modules, "manual_page", module := types.ModuleType("manual_page"))
     try:
@@ -53,3 +56,16 @@ def test_links_lead_somewhere(page):
 def test_a_public_name_has_an_example_and_is_in_the_reference(name):
     assert ">>>" in inspect.getdoc(getattr(mg, name))
     assert re.search(rf"`(@?mg\.)?{name}\b", (ROOT / "docs/api.md").read_text(encoding="utf-8"))
+
+
+@pytest.mark.parametrize("submodule", ["attribution", "backends", "testing", "typing"])
+def test_so_does_each_name_of_a_public_submodule(submodule):
+    module = importlib.import_module(f"minigrad.{submodule}")
+    reference = (ROOT / "docs/api.md").read_text(encoding="utf-8")
+    for name in module.__all__:
+        assert re.search(rf"`{name}\b", reference), name
+        member = getattr(module, name)
+        if member.__module__.startswith("minigrad"):
+            assert ">>>" in member.__doc__, name
+        else:  # a type alias, which has no docstring at run time
+            assert re.search(rf"(>>>|\.\.\.) .*\b{name}\b", module.__doc__), name

@@ -20,7 +20,11 @@ __all__ = ["Group", "Input", "Kernel", "Step"]
 
 @dataclass(frozen=True)
 class Input:
-    """An argument of a kernel. Its shape broadcasts to that of the group."""
+    """An argument of a kernel. Its shape broadcasts to that of the group.
+
+    >>> Input(np.float32, (), np.dtype("f4")).shape  # a host scalar
+    ()
+    """
 
     kind: type  # the group's array type, or that of a host scalar, such as float or np.float32
     shape: Shape
@@ -33,6 +37,10 @@ class Step:
 
     `func` is a ufunc with one result, `np.where`, or `np.astype` (the conversion alone). An operand
     is a NumPy scalar, which is a constant; or a Python `int`, which is the number of a value.
+
+    >>> f4 = np.dtype("f4")
+    >>> Step(np.add, (0, np.float32(1)), (f4, f4), f4).operands  # value 0, plus 1
+    (0, np.float32(1.0))
     """
 
     func: Function
@@ -47,6 +55,11 @@ class Group:
 
     Its kernel takes the inputs, and returns a tuple of new arrays of `shape`, one for each entry of
     `outputs`. It must not write into an input, and may be called from several threads at once.
+
+    >>> f4 = np.dtype("f4")
+    >>> x, square = Input(np.ndarray, (3,), f4), Step(np.multiply, (0, 0), (f4, f4), f4)
+    >>> Group(np.ndarray, (3,), (x,), (square,), outputs=(1,)).steps[0].func
+    <ufunc 'multiply'>
     """
 
     array_type: type

@@ -140,7 +140,11 @@ class Program:
 
 @dataclass(frozen=True)
 class Kernel:
-    """Several operations as one call. `run(*inputs)` returns a tuple of new arrays or scalars."""
+    """Several operations as one call. `run(*inputs)` returns a tuple of new arrays or scalars.
+
+    >>> Kernel(lambda x: (x * x,), source="y = x * x")(np.arange(3.0))
+    (array([0., 1., 4.]),)
+    """
 
     run: Function
     source: str  # for people to read, in any language

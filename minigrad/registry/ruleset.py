@@ -48,6 +48,14 @@ class RuleSet:
 
         A rule declines a call by returning `None`, or by not taking one of its keywords.
         `elementwise=True` has the engine broadcast and batch `f` as it does a ufunc.
+
+        >>> rules = mg.RuleSet()
+        >>> @rules.frule(np.rint)
+        ... def straight_through(tangents, x):
+        ...     return np.rint(x), tangents[0]
+        >>> with mg.using(rules):
+        ...     print(*mg.jvp(np.rint, (0.3,), (2.0,)))
+        0.0 2.0
         """
         return self._decorator("frule", f, elementwise=elementwise)
 
@@ -64,19 +72,45 @@ class RuleSet:
         A `selective` rule gets a first argument `wanted`, whose entry is false for each argument
         that is not being differentiated, so it need keep nothing for that one. In a pure set,
         `writes=True` asks for a `dy` that the pullback may overwrite.
+
+        >>> rules = mg.RuleSet()
+        >>> @rules.rrule(np.exp)
+        ... def exp_rrule(x):
+        ...     y = np.exp(x)
+        ...     return y, lambda dy: (dy * y,)
+        >>> with mg.using(rules):
+        ...     print(mg.grad(np.exp)(0.0))
+        1.0
         """
         return self._decorator(
             "rrule", f, elementwise=elementwise, selective=selective, writes=writes
         )
 
     def decompose(self, f: Function) -> Callable[[D], D]:
-        """Decorate `f` written in other NumPy calls, which gives every transform at once."""
+        """Decorate `f` written in other NumPy calls, which gives every transform at once.
+
+        >>> rules = mg.RuleSet()
+        >>> @rules.decompose(np.square)
+        ... def square(x):
+        ...     return x * x
+        >>> with mg.using(rules):
+        ...     print(mg.grad(np.square)(3.0))
+        6.0
+        """
         return self._decorator("decompose", f)
 
     def batch(self, f: Function) -> Callable[[B], B]:
         """Decorate `rule(batched, *args, **kwargs) -> y`, for `vmap`.
 
         The arguments for which `batched` is true, and every result, have the batch axis first.
+
+        >>> rules, total = mg.RuleSet(), mg.primitive(sum)
+        >>> @rules.batch(total)
+        ... def total_batch(batched, x):
+        ...     return np.sum(x, axis=1)
+        >>> with mg.using(rules):
+        ...     print(mg.vmap(total)(np.ones((2, 3))))
+        [3. 3.]
         """
         return self._decorator("batch", f)
 
@@ -85,6 +119,12 @@ class RuleSet:
 
         A partial runs only if its argument is being differentiated. `None` in its place says that
         the argument has no derivative. For complex values, `f` must be holomorphic.
+
+        >>> rules = mg.RuleSet()
+        >>> rules.scalar_rule(np.log, lambda y, x: 1 / x)
+        >>> with mg.using(rules):
+        ...     print(mg.grad(np.log)(4.0))
+        0.25
         """
         frule, rrule = scalar_rules(f, partials)
         self.frule(f, elementwise=True)(frule)
@@ -95,6 +135,12 @@ class RuleSet:
 
         `adjoint(dy, *args, **kwargs)` is its conjugate transpose: `dy` takes the place of the
         first argument, and the others are those of the call.
+
+        >>> rules, reverse = mg.RuleSet(), mg.primitive(lambda x: x[::-1].copy())
+        >>> rules.linear_rule(reverse, lambda dy: reverse(dy))
+        >>> with mg.using(rules):
+        ...     print(mg.grad(lambda x: reverse(x)[0])(np.ones(2)))
+        [0. 1.]
         """
         frule, rrule = linear_rules(f, adjoint)
         self.frule(f)(frule)
@@ -103,6 +149,12 @@ class RuleSet:
     def non_differentiable(self, f: Function, *types: TypePattern) -> None:
         """Declare that calls of `f` have no derivative: all of them, or those whose positional
         arguments are instances of `types`. A last `...` stands for any more arguments.
+
+        >>> rules = mg.RuleSet()
+        >>> rules.non_differentiable(np.sin)
+        >>> with mg.using(rules):
+        ...     print(mg.grad(np.sin, disconnected="symbolic")(1.0))
+        Zero()
         """
         _check_interceptable(f)
         for kind in types[:-1] if types and types[-1] is Ellipsis else types:
@@ -117,12 +169,22 @@ class RuleSet:
         self._add("rrule", f, NoDerivative(f, "rrule", types, self._pure))
 
     def lookup(self, hook: Hook, func: Function) -> Function | None:
-        """What this set answers to a hook. A plugin that loads its rules lazily forwards to it."""
+        """What this set answers to a hook. A plugin that loads its rules lazily forwards to it.
+
+        >>> print(mg.RuleSet().lookup("rrule", np.sin))
+        None
+        """
         rules = self._rules.get((hook, func), ())
         return Chain(rules) if len(rules) > 1 else next(iter(rules), None)
 
     def functions(self) -> list[Function]:
-        """The functions that this set has any rule for."""
+        """The functions that this set has any rule for.
+
+        >>> rules = mg.RuleSet()
+        >>> rules.non_differentiable(np.sin)
+        >>> rules.functions()
+        [<ufunc 'sin'>]
+        """
         return list(dict.fromkeys(func for _, func in self._rules))
 
     def _decorator(self, hook: Hook, func: Function, **options: bool) -> Callable[[D], D]:
