@@ -16,7 +16,7 @@ from minigrad.core.values import NUMBERS, detached, is_array
 from minigrad.errors import JitError, name_of
 from minigrad.registry.device_constants import ProgramConstants
 from minigrad.registry.devices import backend_of, is_foreign
-from minigrad.registry.primitive import Builtin, Effect, Primitive, is_users
+from minigrad.registry.primitive import Builtin, ClosedBuiltin, Effect, Primitive, is_users
 from minigrad.registry.snapshot import Snapshot
 from minigrad.typing import Args, Array, Function, Kwargs
 
@@ -81,7 +81,7 @@ class Recorder(Trace):
         if is_opaque and not isinstance(func, Effect):
             if all(rule.kind in ("decompose", "batch") for _, rule in self.snapshot.supplied(func)):
                 return self._open_up(func, args, kwargs)
-        elif isinstance(func, Builtin) and func not in WRITES:
+        elif isinstance(func, Builtin) and not (isinstance(func, ClosedBuiltin) or func in WRITES):
             if (opened := self._open_builtin(func, args, kwargs)) is not None:
                 return opened
 

@@ -8,12 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from minigrad.core.tracing import Tracer, peek
+from minigrad.core.tracing import peek
 from minigrad.core.values import as_value, is_array, is_value
 from minigrad.errors import MinigradError
 from minigrad.registry.backend import Backend
 from minigrad.registry.plugins import current_snapshot
-from minigrad.registry.primitive import Builtin
+from minigrad.registry.primitive import ClosedBuiltin
 from minigrad.typing import Array
 
 _HOST = frozenset({np.ndarray, np.float64, np.float32, float})
@@ -28,11 +28,9 @@ def backend_of(x: Array) -> Backend:
     return current_snapshot().backend(type(peek(x)))
 
 
-@Builtin
+@ClosedBuiltin
 def moved(x: Array, model: Array) -> Array:
     """`x` as a new array in the library of `model`, on its device. To the host is a read."""
-    if isinstance(x, Tracer):  # jit is trying to open this up, and a backend takes plain arrays
-        raise TypeError("a move must be recorded as one operation")
     if is_foreign(model):
         return backend_of(model).to_device(x, model)
     return read_on_host(x)

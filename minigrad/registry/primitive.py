@@ -61,6 +61,10 @@ class Builtin(Primitive):
         return bind(self, args, kwargs)
 
 
+class ClosedBuiltin(Builtin):
+    """A `Builtin` whose body takes only plain arrays, so a compiler must not open it up."""
+
+
 class Effect(Primitive):
     """A primitive that `jit` must call every time, even if nothing uses its result."""
 
