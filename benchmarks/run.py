@@ -10,8 +10,9 @@ from pathlib import Path
 for variable in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"):
     os.environ[variable] = "1"
 os.environ["VECLIB_MAXIMUM_THREADS"] = "1"
-if hasattr(os, "sched_setaffinity"):  # XLA has no setting for it
-    os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
+CORES = os.sched_getaffinity(0) if hasattr(os, "sched_getaffinity") else set()
+if CORES:  # XLA has no setting for it
+    os.sched_setaffinity(0, {max(CORES)})
 
 import growth  # noqa: E402
 import report  # noqa: E402
@@ -89,6 +90,8 @@ def parse_options() -> argparse.Namespace:
 def main() -> None:
     options, missing = parse_options(), missing_peers()
     if options.device == "cuda":
+        if CORES:  # on a GPU, PyTorch's backward pass has a thread of its own, which needs a core
+            os.sched_setaffinity(0, CORES)
         import cuda_benchmark
 
         cuda_benchmark.main()
