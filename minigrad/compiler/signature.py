@@ -62,10 +62,8 @@ def split(nodes: Any, data: list[Any], signature: list[object], depth: int = 0) 
         elif isinstance(node, Tracer) or (kind is np.ndarray and holds_tracers(node)):
             raise Traced
         elif _is_data(node):
-            device = str(getattr(node, "device", ""))
-            signature.append(
-                (kind, getattr(node, "shape", ()), getattr(node, "dtype", None), device)
-            )
+            layout = [getattr(node, name, None) for name in ("shape", "dtype", "strides")]
+            signature.append((kind, *layout, str(getattr(node, "device", ""))))
             data.append(node)
         else:
             signature.append(node if kind is Static else Static(node))

@@ -54,7 +54,7 @@ def update(op: Op, names: Namespace) -> list[str]:
         return []
     if op.func in WRITES:
         _, index, value = op.args
-        if not is_numpy(op) or (op.func is not assign and may_repeat(index)):
+        if may_repeat(index) and not (op.func is assign and is_numpy(op)):
             return [f"{names.function(op.func)}({_arguments(op, names)}, inplace=True)"]
         symbol = "=" if op.func is assign else "+="
         return [f"{target}[{names.index(index)}] {symbol} {names.expression(value)}"]
