@@ -9,6 +9,7 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
 from minigrad.registry.derived import conj
+from minigrad.registry.devices import is_foreign, on_device_of
 from minigrad.registry.ruleset import RuleSet
 from minigrad.rules.common import Axis, Batched, Wanted
 from minigrad.rules.shape import concrete, items_along
@@ -36,16 +37,28 @@ def irfft_adjoint(dy: Array, n: int, axis: int, norm: Any) -> Array:
     return np.concatenate([constant, 2 * paired, highest], axis)
 
 
+def irfft(x: Array, n: int | None = None, axis: int = -1, norm: Any = None) -> Array:
+    """The rules rely on it to ignore the imaginary parts at 0 and n/2, and cuFFT may not."""
+    if is_foreign(x) and x.dtype.kind == "c":
+        count = x.shape[axis := normalize_axis_index(axis, x.ndim)]
+        frequencies = np.arange(count).reshape(-1, *[1] * (x.ndim - axis - 1))
+        is_real = (frequencies == 0) | (2 * frequencies == (n or 2 * count - 2))
+        x = np.where(on_device_of(x, is_real), np.real(x), x)
+    return np.fft.irfft(x, n, axis, norm)
+
+
 def transform_rules(transform: Function, adjoint: Function) -> None:
+    run = irfft if transform is np.fft.irfft else transform
+
     @rules.frule(transform)
     def transform_frule(tangents: Tangents, x: Array, **options: Any) -> tuple[Array, Array]:
-        return transform(x, **options), transform(tangents[0], **options)
+        return run(x, **options), run(tangents[0], **options)
 
     @rules.rrule(transform, selective=True)
     def transform_rrule(
         wanted: Wanted, x: Array, n: int | None = None, axis: int = -1, norm: Any = None
     ) -> tuple[Array, Pullback]:
-        y = transform(x, n, axis, norm)
+        y = run(x, n, axis, norm)
         axis = normalize_axis_index(axis, x.ndim)
         length = x.shape[axis]
         points = (n or length) if transform is np.fft.rfft else y.shape[axis]

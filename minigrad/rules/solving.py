@@ -9,6 +9,7 @@ import numpy as np
 from minigrad.core.tangents import ZERO
 from minigrad.core.values import sum_to_shape
 from minigrad.registry.derived import conj
+from minigrad.registry.devices import is_foreign
 from minigrad.registry.ruleset import RuleSet
 from minigrad.rules.common import Batched, Wanted
 from minigrad.rules.matrices import (
@@ -55,24 +56,32 @@ def from_columns(x: Array, is_vector: bool) -> Array:
     return x[..., 0] if is_vector else x
 
 
+def solve(a: Array, b: Array) -> Array:
+    """`np.linalg.solve`. CuPy's does not broadcast one stack against the other."""
+    if is_foreign(a) and min(a.ndim, np.ndim(b)) > 1 and a.shape[:-2] != b.shape[:-2]:
+        stack = np.broadcast_shapes(a.shape[:-2], b.shape[:-2])
+        a, b = (np.broadcast_to(x, stack + x.shape[-2:]) for x in (a, b))
+    return np.linalg.solve(a, b)
+
+
 @rules.frule(np.linalg.solve)
 def solve_frule(tangents: Tangents, a: Array, b: Array) -> tuple[Array, Array]:
     # From A X = B: A dX = dB - dA X.
     (da, db), is_vector = tangents, b.ndim == 1
-    x = np.linalg.solve(a, b)
+    x = solve(a, b)
     change = as_columns(db, is_vector)
     if not is_zero(da):
         change = change - da @ as_columns(x, is_vector)
-    return x, from_columns(np.linalg.solve(a, change), is_vector)
+    return x, from_columns(solve(a, change), is_vector)
 
 
 @rules.rrule(np.linalg.solve, selective=True)
 def solve_rrule(wanted: Wanted, a: Array, b: Array) -> tuple[Array, Pullback]:
-    x, b_shape, is_vector = np.linalg.solve(a, b), b.shape, b.ndim == 1
+    x, b_shape, is_vector = solve(a, b), b.shape, b.ndim == 1
 
     def solve_pullback(dx: Array) -> Tangents:
         # dB = A⁻ᴴ dX and dA = -dB Xᴴ.
-        db, da = np.linalg.solve(adjoint(a), as_columns(dx, is_vector)), ZERO
+        db, da = solve(adjoint(a), as_columns(dx, is_vector)), ZERO
         if wanted[0]:
             da = -db * conj(x)[..., None, :] if is_vector else -db @ adjoint(x)
             da = sum_to_shape(da, a.shape)
@@ -89,11 +98,11 @@ def solve_batch(batched: Batched, a: Array, b: Array) -> Array:
     is_vector = b.ndim - batched[1] == 1
     b = as_columns(b, is_vector)
     if batched[0] or a.ndim > 2:
-        return from_columns(np.linalg.solve(*aligned(batched, (a, b))), is_vector)
+        return from_columns(solve(*aligned(batched, (a, b))), is_vector)
     # One factorisation serves the whole batch, as more columns.
     rows = transposed(b)
     flat = rows.reshape(math.prod(rows.shape[:-1]), rows.shape[-1])
-    return from_columns(transposed(np.linalg.solve(a, flat.T).T.reshape(rows.shape)), is_vector)
+    return from_columns(transposed(solve(a, flat.T).T.reshape(rows.shape)), is_vector)
 
 
 @rules.decompose(np.linalg.tensorinv)

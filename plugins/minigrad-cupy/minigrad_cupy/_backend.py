@@ -32,22 +32,23 @@ class CupyBackend(Backend):
         places = cupy.arange(x.size).reshape(x.shape)[index]
         turns = cupy.arange(places.size, dtype=np.uint64).reshape(places.shape)
         last = cupy.zeros(x.size, np.uint64)
-        np.maximum.at(last, places, turns)
+        cupy.maximum.at(last, places, turns)
         values = cupy.empty(places.shape, x.dtype)
         values[...] = value
         x[index] = values.ravel()[last[places].astype(np.intp)]
 
     def scatter_add(self, x: Array, index: Any, value: Array) -> None:
+        add_at = self._cupy.add.at  # by way of `np.add.at`, CuPy declines a tuple as the index
         if x.dtype.char in _ATOMIC:
-            np.add.at(x, index, value)
+            add_at(x, index, value)
         elif x.dtype.kind == "c":
             for part in (np.real, np.imag):
                 total = part(x).copy()
-                np.add.at(total, index, part(value))
+                add_at(total, index, part(value))
                 part(x)[...] = total
         else:  # booleans and short integers
             total = x.astype(np.int64)
-            np.add.at(total, index, value)
+            add_at(total, index, value)
             x[...] = total.astype(x.dtype)
 
     def lacks(self, func: Callable[..., Any], kwargs: Mapping[str, Any]) -> bool:

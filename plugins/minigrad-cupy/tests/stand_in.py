@@ -4,13 +4,14 @@ A kernel here is not run from its source: NumPy carries out its steps. `GROUPS` 
 and the steps of each, for test_kernels.py to compile.
 """
 
+import functools
 from types import SimpleNamespace
 
 import numpy as np
 from device_checks import Device
 from minigrad_cupy._cuda import source_of
 from minigrad_cupy._plugin import CupyPlugin
-from strict_array import LOG, MISSING_FUNCTIONS, StrictArray, signature_of
+from strict_array import LOG, MISSING_FUNCTIONS, SCATTER_DTYPES, StrictArray, scatter, signature_of
 
 import minigrad as mg
 from minigrad.backends import Kernel
@@ -37,6 +38,8 @@ def _namespace(module, prefix=""):
 
 linalg, fft = SimpleNamespace(**_namespace(np.linalg, "linalg.")), np.fft
 _others = _namespace(np)
+for _ufunc in SCATTER_DTYPES:
+    _others[_ufunc.__name__].at = functools.partial(scatter, _ufunc)
 
 
 def __getattr__(name):

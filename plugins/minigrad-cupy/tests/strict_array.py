@@ -165,6 +165,14 @@ def _index(index):
     return plain
 
 
+def scatter(ufunc, x, index, value):
+    """CuPy's own `ufunc.at`."""
+    if x.dtype.char not in SCATTER_DTYPES[ufunc]:
+        raise TypeError(f"{ufunc.__name__}.at does not support {x.dtype}")
+    ufunc.at(_operand(x), _index(index), _operand(value))
+    LOG.note(ufunc.at, (x, index, value), {})
+
+
 def _read(convert):
     def method(self, *args):
         LOG.reads += 1
@@ -184,19 +192,16 @@ class StrictArray(NDArrayOperatorsMixin):
         raise TypeError("Implicit conversion to a NumPy array is not allowed.")
 
     def __array_ufunc__(self, ufunc, method, *args, **kwargs):
-        operands = (*args[:1], *args[2:]) if method in ("at", "reduceat") else args
-        known = all(isinstance(x, (StrictArray, np.ndarray, *NUMBERS)) for x in operands)
+        # Indices count too: a tuple or a list can go only to CuPy's own `add.at`.
+        known = all(isinstance(x, (StrictArray, np.ndarray, *NUMBERS)) for x in args)
         if not known or ufunc.__name__ in MISSING_FUNCTIONS:
             return NotImplemented
         if method in UFUNC_METHODS and ufunc not in UFUNC_METHODS[method]:
             raise NotImplementedError(f"`{ufunc.__name__}.{method}` is not supported yet")
         _check_keywords(ufunc.__name__, kwargs)
-        func = ufunc if method == "__call__" else getattr(ufunc, method)
         if method == "at":
-            if args[0].dtype.char not in SCATTER_DTYPES[ufunc]:
-                raise TypeError(f"{ufunc.__name__}.at does not support {args[0].dtype}")
-            func(_operand(args[0]), _index(args[1]), _operand(args[2]))
-            return LOG.note(func, args, kwargs)
+            return scatter(ufunc, *args)
+        func = ufunc if method == "__call__" else getattr(ufunc, method)
         if ufunc.types[0] == "??->?" and ufunc.__name__.endswith(("equal", "less", "greater")):
             args = [x[()] if type(x) is np.ndarray and not x.ndim else x for x in args]
         result = _run(func, args, kwargs)
@@ -211,17 +216,19 @@ class StrictArray(NDArrayOperatorsMixin):
             return NotImplemented
         if func in METADATA:
             return func(*mapped(lambda x: getattr(x, "_numbers", x), args), **kwargs)
-        _check_keywords(name, dict(zip(spelling_of(func).names, args, strict=False)) | kwargs)
+        named = dict(zip(spelling_of(func).names, args, strict=False)) | kwargs
+        _check_keywords(name, named)
         if func in TAKES_HOST_ARRAYS:
             source = args[0] if type(args[0]) is np.ndarray else _operand(args[0])
             result = _result(np.array(source, *args[1:], **kwargs))
         else:
             _check_operands(func, args)
             result = _run(func, args, kwargs)
-        if func in (np.linalg.eig, np.linalg.eigvals):  # complex, whatever the numbers
-            result = mapped(lambda y: _result(y._numbers + 0j), result)
-        if name.startswith("linalg.") and isinstance(result, tuple):
-            result = tuple(result)  # with no names
+        if name.startswith("linalg."):
+            result = mapped(_result, _by_other_conventions(func, mapped(_operand, result)))
+        if func is np.fft.irfft:  # at some lengths cuFFT does not ignore this imaginary part
+            constant = np.take(args[0]._numbers, [0], named.get("axis", -1))
+            result = _result(result._numbers + constant.imag)
         LOG.reads += name in SYNCHRONISING or (func is np.where and len(args) == 1)
         LOG.note(func, args, kwargs)
         return result
@@ -257,7 +264,32 @@ class StrictArray(NDArrayOperatorsMixin):
     item, tolist, get = _read(np.ndarray.item), _read(np.ndarray.tolist), _read(np.array)
 
 
+def _turns(count, dtype):
+    angles = np.arange(1, count + 1)
+    return (np.exp(1j * angles) if dtype.kind == "c" else (-1) ** angles).astype(dtype)
+
+
+def _by_other_conventions(func, y):
+    """cuSOLVER need not choose LAPACK's signs, phases and order. CuPy's tuples have no names."""
+    if func is np.linalg.eigvals:
+        return y[..., ::-1] + 0j  # complex, whatever the numbers
+    if func is np.linalg.eig:
+        w, v = (part[..., ::-1] + 0j for part in y)
+        return w, -v
+    if func is np.linalg.eigh:
+        w, v = y
+        return w, v * _turns(v.shape[-1], v.dtype)
+    if func is np.linalg.svd and isinstance(y, tuple):
+        u, s, vh = y
+        left, right = _turns(u.shape[-1], u.dtype), _turns(vh.shape[-2], u.dtype)
+        return u * left, s, vh * right.conj()[:, None]
+    return tuple(y) if isinstance(y, tuple) else y
+
+
 def _check_operands(func, args):
+    if func is np.linalg.solve and np.ndim(args[1]) > 1:
+        if args[0].shape[:-1] != args[1].shape[:-1]:
+            raise ValueError("CuPy's solve does not broadcast stacks of matrices")
     if func in JOINING and not all(type(x) is StrictArray for x in args[0]):
         raise TypeError("Only cupy arrays can be concatenated")
     if args and isinstance(args[0], NUMBERS) and func not in FIRST_MAY_BE_A_NUMBER:

@@ -91,11 +91,40 @@ def test_transform(name, device):
     agrees(device, TRANSFORMS[name], X, reads=2 * (name == "checkpoint"))
 
 
+@pytest.mark.parametrize("vectors", [lambda a: np.linalg.eigh(a)[1], lambda a: np.linalg.svd(a)[0]])
+def test_a_gradient_that_no_phase_changes_is_the_hosts(vectors, device):
+    a = np.sin(9 * X[:, :3]) + 1j * np.cos(X[:, 1:] ** -2)
+    agrees(device, mg.grad(lambda a: np.sum(np.abs(vectors(a)) ** 3)), a)
+
+
 def test_jit_follows_a_branch(device):
     slope = mg.jit(mg.grad(lambda x: np.sum(x**2) if np.sum(x) > 0 else np.sum(np.sin(x))))
     slope(device.put(X)), slope(device.put(-X))
     agrees(device, slope, 2 * X, reads=2)  # one for each program that it tries
     agrees(device, slope, -2 * X, reads=2)
+
+
+def test_jit_records_again_for_another_layout(device):
+    def f(x):
+        flat = x.reshape(-1)  # a view of a C-ordered array, and a copy of a transposed one
+        flat[0] = 7.0
+        return x * 1.0
+
+    compiled, square = mg.jit(f), X[:, :3].copy()
+    assert device.get(compiled(device.put(square)))[0, 0] == 7.0
+    assert device.get(compiled(device.put(square).T))[0, 0] == square[0, 0]
+
+
+@pytest.mark.parametrize("shape", [(), (0,), (2, 0), (3,)])
+@pytest.mark.parametrize("dtype", ["e", "f", "d"])
+@pytest.mark.parametrize("scale", [0.5, 3, np.float32(0.5), np.float64(0.5), np.True_])
+def test_a_kernel_takes_numbers_and_arrays_of_any_size(shape, dtype, scale, device):
+    def f(x, scale):
+        return np.sum(np.where(x > 0, x * scale + 1, scale) * x)
+
+    x, compiled = np.full(shape, 2, dtype), mg.jit(mg.value_and_grad(f))
+    for _ in range(2):
+        assert_same(device.get(compiled(device.put(x), scale)), mg.value_and_grad(f)(x, scale))
 
 
 def test_a_number_written_all_over_an_array_leaves_it_on_the_device(device):

@@ -2,8 +2,10 @@
 
 from pathlib import Path
 
+import device_checks
 import numpy as np
 import pytest
+import strict_array
 from device_checks import CASES, MAY_READ, QUICK_CHECKS, SLOW_CHECKS, UNSUPPORTED, run
 
 
@@ -16,6 +18,14 @@ def test_both_modes(name, device):
 @pytest.mark.parametrize("name", CASES)
 def test_constants_second_order_jit_and_vmap(name, device):
     run(name, SLOW_CHECKS, device)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", sorted(device_checks.MAY_BE_NAN))
+def test_with_lapacks_phases_no_tangent_is_nan(name, strict, monkeypatch):
+    monkeypatch.setattr(device_checks, "MAY_BE_NAN", set())
+    monkeypatch.setattr(strict_array, "_turns", lambda count, dtype: -np.ones(count, dtype))
+    run(name, QUICK_CHECKS + SLOW_CHECKS, strict)
 
 
 @pytest.mark.parametrize("name", UNSUPPORTED)
@@ -32,7 +42,8 @@ def test_what_is_listed_as_unsupported_does_raise(name, strict):
         lambda x: np.stack([x[0], np.float64(1)]),
         lambda x: np.vecdot(x, x),
         lambda x: np.sum(x, initial=0),
-        lambda x: np.add.at(x + 0j, [0], 1),
+        lambda x: np.add.at(x + 0j, np.array([0]), 1),
+        lambda x: np.add.at(x, (np.array([0]),), 1),
     ],
 )
 def test_the_double_refuses_what_cupy_does(call, strict):

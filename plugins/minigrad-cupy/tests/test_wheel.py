@@ -2,6 +2,7 @@
 
 import inspect
 import operator
+import traceback
 import warnings
 import weakref
 
@@ -42,8 +43,13 @@ def fault_of(cupy, dataless, func, args, kwargs):
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("error", DeprecationWarning)
-            (twin if isinstance(func, str) or func in CREATORS else func)(*args, **kwargs)
-    except (cupy.cuda.runtime.CUDARuntimeError, ImportError):  # ImportError: cuBLAS and its kin
+            is_direct = isinstance(func, str) or func in CREATORS or func.__name__ == "at"
+            (twin if is_direct else func)(*args, **kwargs)
+    except cupy.cuda.runtime.CUDARuntimeError as error:
+        # NumPy shows the operands in its complaint, and that needs a device too.
+        frames = traceback.extract_tb(error.__traceback__)
+        return "declined" if any(frame.name.endswith("__repr__") for frame in frames) else None
+    except ImportError:  # cuBLAS and its kin
         return None
     except Exception as error:
         return repr(error)
@@ -57,6 +63,12 @@ def test_cupy_takes_every_call_that_the_rules_send(cupy, dataless, strict):
     assert len(calls) > 1000
     faults = {(str(call[0]), fault_of(cupy, dataless, *call)) for call in calls}
     assert sorted(fault for fault in faults if fault[1]) == []
+
+
+def test_a_call_that_cupy_declines_is_not_taken_for_one_that_needs_a_device(cupy, dataless):
+    x = Spec((2,), np.dtype(float))
+    assert fault_of(cupy, dataless, np.add, (x, [1.0, 2.0]), {}) == "declined"
+    assert fault_of(cupy, dataless, np.add, (x, x), {}) is None
 
 
 def _is_scipys(func):
