@@ -94,6 +94,7 @@ def calls_of(func):
 
         try:
             with warnings.catch_warnings(action="error"):
+                warnings.filterwarnings("ignore", "numpy.fix is deprecated")  # from NumPy 2.5
                 call(*fresh(args))
         except Exception:
             continue
