@@ -192,6 +192,13 @@ class TestWhatTheEngineRestores:
         with pytest.raises(mg.RuleError, match=r"closes over(.|\n)*mg\.primitive"):
             derivative(f)(2.0)
 
+    @pytest.mark.parametrize("pure", [False, True])
+    def test_a_selective_rule_must_return_every_cotangent(self, pure):
+        f, rules = mg.primitive(lambda a, b: a * b), mg.RuleSet(pure=pure)
+        rules.rrule(f, selective=True)(lambda wanted, a, b: (a * b, lambda dy: (dy * b,)))
+        with mg.using(rules), pytest.raises(mg.RuleError, match="1 cotangents for 2 positional"):
+            mg.grad(f, (0, 1))(2.0, 3.0)
+
     def test_a_pullback_may_not_return_a_traced_closure(self, rules):
         def f(x):
             g = mg.primitive(lambda y: y)

@@ -48,9 +48,14 @@ def adapt(supplied: Function, hook: Hook, func: Function, plugin: str) -> Iterat
         raise rule.error(f"is {supplied!r}, not a function", "Return a rule or None from the hook.")
     if hook == "frule" and not declared.pure:
         rule = replace(rule, call=_guarded_frule(rule))
-    elif hook == "rrule" and not (declared.pure and declared.selective):
+    elif hook == "rrule" and not (declared.pure and declared.selective and _is_ours(declared)):
         rule = replace(rule, call=_guarded_rrule(rule, declared))
     yield rule
+
+
+def _is_ours(declared: Declared) -> bool:
+    """`pure` is a promise about writes only, so a stranger's results are checked all the same."""
+    return str(getattr(declared.rule, "__module__", "")).startswith("minigrad.")
 
 
 def is_elementwise_ufunc(func: Function) -> bool:
@@ -96,10 +101,11 @@ def _guarded_rrule(rule: Rule, declared: Declared) -> Function:
     pure, selective = declared.pure, declared.selective
 
     def call(wanted: Sequence[object], /, *args: Any, **kwargs: Any) -> Any:
+        first = (wanted,) if selective else ()
         if pure:
-            result = rule.call(*args, **kwargs)
+            result = rule.call(*first, *args, **kwargs)
         else:
-            result = _call_guarded(rule, (wanted,) if selective else (), args, kwargs)
+            result = _call_guarded(rule, first, args, kwargs)
         if result is None:
             return None
         _check_pair(rule, result, "(y, pullback)")
