@@ -106,10 +106,7 @@ class Differentiation(Trace):
     def result_of(self, rule: Rule, y: Array) -> Array:
         """Check one result of a rule. Rules work beneath this trace, so it cannot be ours."""
         if isinstance(y, Tracer) and y.owner.level >= self.level:
-            raise rule.error(
-                "closes over a value that the same transform is tracing",
-                "Pass that value as an argument of the mg.primitive, and give its derivative.",
-            )
+            raise rule.closure_error()
         if isinstance(y, np.ndarray) and y.dtype.hasobject:
             raise InputError(
                 f"{name_of(rule.func)} mixed a traced value with objects that are not numbers.",

@@ -38,6 +38,12 @@ class Rule:
     def error(self, fault: str, fix: str) -> RuleError:
         return RuleError(f"{self} {fault}.", fix)
 
+    def closure_error(self) -> RuleError:
+        return self.error(
+            "closes over a value that the same transform is tracing",
+            "Pass that value as an argument of the mg.primitive, and give its derivative.",
+        )
+
     def __str__(self) -> str:
         return f"the {self.kind} rule for {name_of(self.func)} from plugin {self.plugin!r}"
 

@@ -122,10 +122,7 @@ def _guarded_pullback(rule: Rule, pullback: Pullback, count: int, pure: bool) ->
         try:
             cotangents: object = pullback(dy) if pure else _isolated(pullback(dy))
         except EscapedTracerError as error:
-            raise rule.error(
-                "closes over a value that the same transform is tracing",
-                "Pass that value as an argument of the mg.primitive, and give its derivative.",
-            ) from error
+            raise rule.closure_error() from error
         if isinstance(cotangents, (tuple, list)) and len(cotangents) == count:
             return tuple(cotangents)
         got = f"{len(cotangents)}" if isinstance(cotangents, (tuple, list)) else "no tuple of"
