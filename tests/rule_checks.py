@@ -88,12 +88,11 @@ def check_jit(case):
 
 def check_vmap(case):
     """With all floats batched, or each array alone, `vmap` agrees with a loop."""
-    if not case.batchable:
-        return
     f, xs = of_floats(case)
     examples = [nudged(xs, step) for step in (0, 1e-2)]
     batches = [np.stack(column) for column in zip(*examples, strict=True)]
-    assert_same(mg.vmap(both_modes(f))(*batches), _looped(both_modes(f), examples), rtol=1e-8)
+    if xs:
+        assert_same(mg.vmap(both_modes(f))(*batches), _looped(both_modes(f), examples), rtol=1e-8)
 
     leaves, structure = tree.flatten(case.args)
     for i, leaf in enumerate(leaves):
@@ -115,4 +114,26 @@ def _looped(f, examples):
     return [np.stack(column) for column in zip(*results, strict=True)]
 
 
-CHECKS = [check_values, check_derivatives, check_float32, check_jit, check_vmap]
+def check_vmap_is_right_or_refuses(case):
+    """For a result whose shape depends on the numbers."""
+    try:
+        check_vmap(case)
+    except mg.BatchingError as error:
+        assert "between examples" in str(error)
+
+
+def check_no_derivative(case):
+    """A function of floats with no float result leaves its arguments disconnected."""
+    f, xs = of_floats(case, keep=lambda y: y is not None)
+    ys, pullback = mg.vjp(f, *xs, disconnected="symbolic")
+    assert pullback(ys) == (mg.Zero(),) * len(xs)
+    assert mg.jvp(f, xs, xs)[1] == [mg.DoesNotExist()] * len(ys)
+
+
+def checks_for(case):
+    """The checks that have something to compare in this case."""
+    f, xs = of_floats(case)
+    checks = [check_jit, check_vmap if case.batchable else check_vmap_is_right_or_refuses]
+    if xs and f(*fresh(xs)):
+        return [*checks, check_values, check_derivatives, check_float32]
+    return [*checks, check_values, check_no_derivative] if xs else checks

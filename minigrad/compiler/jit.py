@@ -29,8 +29,16 @@ R = TypeVar("R", covariant=True)
 
 MOST_SIGNATURES = 64
 MOST_BRANCHES = 16  # programs for one signature
-MOST_MISSES = 32  # beyond those that hits have paid for
+# Each recording adds HITS_PER_MISS to a running cost, and each cache hit takes 1 off it. A function
+# runs eagerly once that cost is as high as MOST_MISSES recordings with no hit would make it.
 HITS_PER_MISS = 4
+MOST_MISSES = 32
+_MOST_COST = MOST_MISSES * HITS_PER_MISS
+_KEEPS_MISSING = (
+    "it keeps missing its cache. Its shapes, static arguments or branches, or the globals that it "
+    "names, change too often. Pass what changes as an array argument, and use np.where instead "
+    "of `if`"
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,6 +47,7 @@ class Recording:
     bindings: Bindings
     has_effects: bool  # if so, the program takes a journal after the data
     written: list[int]  # the inputs that the function writes into; their new values come last
+    caught: set[type]  # the exceptions that the function catches on this path
 
 
 class Jitted(Transformed[P, R], Protocol[P, R]):
@@ -59,7 +68,7 @@ class Jit(Wrapper):
         self._static = boundary.check_argnums(static_argnums, "static_argnums")
         self._cache: dict[Hashable, tuple[Recording, ...]] = {}
         self._lock = threading.Lock()
-        self._debt = 0  # misses, less what hits have paid back
+        self._recording_cost = 0
         self._warned = False
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
@@ -98,49 +107,66 @@ class Jit(Wrapper):
         except TypeError as error:
             return self._run_unhashable(args, kwargs, error), None
 
-        journal = None
+        journal, crash = None, None
         for recording in candidates:
             if not recording.bindings.still_hold():
                 continue
+            if crash is not None and type(crash) not in recording.caught:
+                continue  # only a path that catches the exception can be the function's
             try:
                 if recording.has_effects:
                     journal = (journal or Journal()).rewound()
                     outputs = recording.compiled.run(*data, journal)
                 else:
                     outputs = recording.compiled.run(*data)
-            except Exception:
-                continue  # `f` itself will raise it at the user's line, or catch it
-            if outputs is not None:
-                self._debt -= self._debt > 0
+            except Exception as error:
+                crash = error
+                continue
+            if outputs is not None:  # otherwise a guard has failed
+                if self._recording_cost:
+                    self._recording_cost -= 1
                 if recording.written:
                     _write_back(outputs, data, recording.written)
                 return outputs[0], recording
 
-        is_hopeless = not insist and self._has_given_up(candidates)
-        if is_hopeless:
-            self._warn(
-                "it keeps missing its cache. Its shapes, static arguments or branches, or the "
-                "globals that it names, change too often. Pass what changes as an array argument, "
-                "and use np.where instead of `if`"
-            )
-            if not journal:  # else only a recorder can skip the hooks that have fired
+        has_given_up = not insist and self._has_given_up(candidates)
+        if has_given_up:
+            self._warn(_KEEPS_MISSING)
+            # It takes a recorder to skip the hooks that have fired, or to judge a crash.
+            if not journal and crash is None:
                 return self.function(*args, **kwargs), None
         recorder = Recorder(snapshot, (journal or Journal()).rewound())
         program, values, written = self._record(recorder, marked, kwargs, data)
+        if crash is not None:
+            self._raise_if_faulty(crash, recorder.caught)
         _write_back(values, data, written)
         if recorder.unrepeatable:
-            self._debt = MOST_MISSES * HITS_PER_MISS
+            self._recording_cost = _MOST_COST
             self._warn(recorder.unrepeatable)
-        if recorder.unrepeatable or is_hopeless:
+        if recorder.unrepeatable or has_given_up:
             return values[0], None
-        self._debt += HITS_PER_MISS
+        self._recording_cost += HITS_PER_MISS
         compiled, has_effects = compile_program(program, snapshot), recorder.journal_var is not None
-        return values[0], self._store(
-            key, Recording(compiled, Bindings(self.function), has_effects, written)
-        )
+        new = Recording(compiled, Bindings(self.function), has_effects, written, recorder.caught)
+        return values[0], self._store(key, new)
+
+    def _raise_if_faulty(self, crash: Exception, caught: set[type]) -> None:
+        """A program raised `crash`, and the function has just returned for the same arguments.
+
+        Had it been the user's error, the function would have raised it too, or caught it.
+        """
+        # The caller has made these into errors, and simplified arithmetic may trip on other ones.
+        if type(crash) in caught or isinstance(crash, (FloatingPointError, RuntimeWarning)):
+            return
+        raise JitError(
+            f"the compiled program of {self.__name__} raised {type(crash).__name__}: {crash}\n"
+            "The function itself does not, for the same arguments.",
+            "If it calls a primitive that fails only at times, repair that. Otherwise this is a\n"
+            "fault in minigrad: report it, and call the function without mg.jit meanwhile.",
+        ) from crash
 
     def _has_given_up(self, candidates: tuple[Recording, ...]) -> bool:
-        if self._debt >= MOST_MISSES * HITS_PER_MISS:
+        if self._recording_cost >= _MOST_COST:
             return True
         # Once it has warned, a full cache stays as it is: evicting would only cause more misses.
         if not candidates:

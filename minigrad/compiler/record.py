@@ -39,6 +39,7 @@ class Recorder(Trace):
         self.journal = journal
         self.journal_var: Var | None = None  # an input of a program that has side effects
         self.unrepeatable = ""  # why the program cannot stand for the function, if it cannot
+        self.caught: set[type] = set()  # what recorded calls have raised
         self._errors = np.geterr()
         # Where the caller ignores an error, there is no telling whether the function does too.
         self.ignored_errors = {name for name, mode in self._errors.items() if mode == "ignore"}
@@ -131,6 +132,8 @@ class Recorder(Trace):
             failed = Op(error_of, (op.func, op.args, op.kwargs))
             failed.expected = outline(type(error))
             self._append(failed)
+            if self._room is None:
+                self.caught.add(type(error))
             raise
 
     def _finish(self, op: Op, result: tree.Tree) -> tree.Tree:

@@ -9,8 +9,6 @@ from minigrad import tree
 from minigrad.compiler import pipeline
 from minigrad.compiler.kernels import Kernel
 
-pytestmark = pytest.mark.usefixtures("no_program_raises")
-
 
 class Foreign(NDArrayOperatorsMixin):
     """Another library's array: it takes no NumPy array as an operand, and no `out=`."""

@@ -304,6 +304,70 @@ class TestBuiltins:
         assert "np.exp" not in f.source(X)
 
 
+class TestFaults:
+    """A fault in generated code is never hidden, and nothing else is taken for one."""
+
+    @pytest.fixture
+    def break_programs(self, monkeypatch):
+        compile_program = cache.compile_program
+
+        def use(error):
+            def crash(*inputs):
+                raise error
+
+            monkeypatch.setattr(
+                cache, "compile_program", lambda *args: compile_program(*args)._replace(run=crash)
+            )
+
+        return use
+
+    @pytest.mark.parametrize("kind", [NameError, TypeError, ValueError, IndexError, AssertionError])
+    def test_a_crash_is_reported_with_its_cause(self, break_programs, kind):
+        break_programs(fault := kind("oops"))
+        f = mg.jit(np.sin)
+        f(X)
+        with pytest.raises(mg.JitError, match=f"{kind.__name__}: oops") as caught:
+            f(X)
+        assert caught.value.__cause__ is fault
+
+    def test_a_crash_leaves_the_arguments_alone(self, break_programs):
+        break_programs(NameError())
+        f, x = mg.jit(lambda x: x.__imul__(2)), X.copy()
+        f(X.copy())
+        with pytest.raises(mg.JitError):
+            f(x)
+        assert_array_equal(x, X)
+
+    def test_another_branchs_program_does_not_hide_it(self, break_programs):
+        f = mg.jit(lambda x: x if x[0] > 0 else -x)
+        f(X)
+        break_programs(NameError())
+        f(-X)
+        with pytest.raises(mg.JitError):
+            f(X)
+
+    def test_nor_does_another_exception_that_the_function_catches(self, break_programs):
+        def f(x):
+            try:
+                return np.linalg.inv(0 * x[None, :1])
+            except np.linalg.LinAlgError:
+                return x
+
+        break_programs(NameError())
+        compiled = mg.jit(f)
+        compiled(X)
+        with pytest.raises(mg.JitError):
+            compiled(X)
+
+    def test_nor_does_a_function_that_has_stopped_recording(self, break_programs, monkeypatch):
+        break_programs(NameError())
+        f = mg.jit(np.sin)
+        f(X)
+        monkeypatch.setattr(cache, "_MOST_COST", 0)
+        with pytest.warns(mg.JitWarning), pytest.raises(mg.JitError):
+            f(X)
+
+
 class TestLimits:
     def test_a_function_that_keeps_missing_warns_once_and_stays_right(self):
         f = mg.jit(lambda x: float(x) * 2)

@@ -14,8 +14,6 @@ from minigrad.compiler import emit
 from minigrad.compiler.passes import scalars
 from minigrad.compiler.passes.tiling import TILE
 
-pytestmark = pytest.mark.usefixtures("no_program_raises")
-
 ODD = np.array([0.0, -0.0, 1.0, -2.5, np.inf, -np.inf, np.nan, 1e308, -1e308, 5e-324, 710.0])
 LONG = 5 * TILE + 7
 

@@ -96,7 +96,7 @@ def programs(draw, steps):
 
 
 @pytest.fixture(autouse=True, params=["small", "as if large"])
-def _sizes(request, monkeypatch, no_program_raises):
+def _sizes(request, monkeypatch):
     if request.param == "as if large":
         monkeypatch.setattr(tiling, "TILE", 10)
         monkeypatch.setattr(tiling, "_FEWEST_TILES", 0.5)

@@ -57,3 +57,10 @@ def dataless(cupy):
 @pytest.fixture(params=["strict", pytest.param("gpu", marks=pytest.mark.gpu)])
 def device(request):
     return request.getfixturevalue(request.param)
+
+
+def pytest_collection_modifyitems(config, items):
+    """The tests that need a GPU run only when asked for, with `-m gpu`."""
+    if "gpu" not in config.getoption("markexpr"):
+        config.hook.pytest_deselected(items=[i for i in items if i.get_closest_marker("gpu")])
+        items[:] = [item for item in items if not item.get_closest_marker("gpu")]
