@@ -11,7 +11,7 @@ import numpy as np
 from numpy.testing import overrides
 
 import minigrad.rules
-from minigrad.array import functions, views
+from minigrad.array import functions, view_functions
 from minigrad.errors import name_of
 from minigrad.registry.adapt import is_elementwise_ufunc
 from minigrad.registry.primitive import Primitive
@@ -29,7 +29,7 @@ MODULES = {
 }
 FAMILIES = dict(minigrad.rules.load())
 BUILT_IN = Snapshot(list(FAMILIES.items()))
-HANDLED_BY_ARRAY = {*functions.NEED_NO_RULE, *views.VIEWS}
+HANDLED_BY_ARRAY = {*functions.NEED_NO_RULE, *view_functions.VIEWS}
 
 INTRODUCTION = f"""# Supported functions
 

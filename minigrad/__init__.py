@@ -7,7 +7,6 @@ array([0., 0.])
 import importlib
 from typing import TYPE_CHECKING
 
-from minigrad.checking import check_grads
 from minigrad.compiler.jit import jit
 from minigrad.core.tangents import AbstractZero, DoesNotExist, Thunk, Zero
 from minigrad.errors import (
@@ -28,15 +27,16 @@ from minigrad.errors import (
     TracedWriteError,
 )
 from minigrad.explanation import Explanation, explain
-from minigrad.registry.hooks import hookimpl
+from minigrad.registry.hookspecs import hookimpl
 from minigrad.registry.plugins import register, unregister, using
 from minigrad.registry.primitive import primitive
 from minigrad.registry.ruleset import RuleSet
+from minigrad.testing.finite_differences import check_grads
 from minigrad.transforms.control import ignore, non_differentiable, stop_gradient
+from minigrad.transforms.derivative_hooks import hook, showgrad
 from minigrad.transforms.direct import frule, materialize, rrule, unbroadcast
 from minigrad.transforms.forward import jvp
 from minigrad.transforms.gradient import grad, value_and_grad
-from minigrad.transforms.hooks import hook, showgrad
 from minigrad.transforms.jacobian import hessian, hvp, jacobian
 from minigrad.transforms.nans import debug_nans, strong_zeros
 from minigrad.transforms.reverse import vjp

@@ -11,7 +11,7 @@ from minigrad.array import functions
 from minigrad.core.rule import Rule
 from minigrad.registry.adapt import is_elementwise_ufunc
 from minigrad.registry.discovery import DISABLE_VARIABLE, disabled_names
-from minigrad.registry.hooks import PROJECT
+from minigrad.registry.hookspecs import PROJECT
 from minigrad.registry.plugins import current_snapshot
 from minigrad.registry.primitive import is_interceptable
 from minigrad.typing import Function

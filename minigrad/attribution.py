@@ -18,7 +18,7 @@ from minigrad.core.reverse import Node, ReverseTrace
 from minigrad.core.sweep import Sweep
 from minigrad.core.tangents import ZERO
 from minigrad.core.tracing import Tracer
-from minigrad.core.values import as_value, detached, is_perturbable, zeros
+from minigrad.core.values import as_value, is_perturbable, private_copy, zeros
 from minigrad.errors import EscapedTracerError, InputError
 from minigrad.registry.plugins import current_snapshot
 from minigrad.transforms import boundary
@@ -137,7 +137,9 @@ def gradient_x_activation(
             logger.warning("The layer %r is skipped: %s.", name, tags.skipped[name])
             continue
         layer = tags.layers[name]
-        connected[name] = tuple(any(p.link in found for p in layer.probes) for found in gradients)
+        connected[name] = tuple(
+            any(p.payload in found for p in layer.probes) for found in gradients
+        )
         if any(connected[name]):
             rows[name] = _stacked(layer, gradients)
         else:
@@ -148,7 +150,7 @@ def gradient_x_activation(
 
 def _writable(x: Array) -> Array:
     """Only probes are traced. This lets the model fill `np.zeros_like(x)` all the same."""
-    return CONSTANTS.lift(detached(boundary.with_dtype(x))) if is_perturbable(x) else x
+    return CONSTANTS.as_writable(private_copy(boundary.with_dtype(x))) if is_perturbable(x) else x
 
 
 def _chosen(names: Any, option: str) -> list[Any] | None:
@@ -190,9 +192,9 @@ def _pull(tags: Tags, task: Hashable, output: tree.Tree) -> dict[Node, Array]:
                 "Return np.real or np.abs of it.",
             )
         if tags.trace.owns(y):
-            sweep.add(y.link, zeros(y.shape, y.dtype, y) + 1)
+            sweep.add(y.payload, zeros(y.shape, y.dtype, y) + 1)
     sweep.run(reversed(tags.trace.tape))
-    if sweep.totals.keys() - {p.link for layer in tags.layers.values() for p in layer.probes}:
+    if sweep.totals.keys() - {p.payload for layer in tags.layers.values() for p in layer.probes}:
         raise EscapedTracerError(
             f"task {task!r} uses a value from inside a checkpoint that did not return it.",
             "Return it from that function, instead of storing it.",
@@ -204,7 +206,7 @@ def _stacked(layer: Layer, gradients: list[dict[Node, Array]]) -> tree.Tree:
     members = [
         np.stack(
             [
-                found[probe.link] * x if probe.link in found else boundary.zeros_like(x)
+                found[probe.payload] * x if probe.payload in found else boundary.zeros_like(x)
                 for found in gradients
             ]
         )

@@ -11,7 +11,8 @@ hooks cover what those protocols do not:
 Each may return `None`, and the later plugin wins.
 """
 
-from minigrad.compiler.kernels import Group, Input, Kernel, Step
+from minigrad.compiler.kernels import Group, Input, Step
+from minigrad.compiler.program import Kernel
 from minigrad.registry.backend import Backend
 
 __all__ = ["Backend", "Group", "Input", "Kernel", "Step"]

@@ -1,11 +1,14 @@
 """What every case in the table of rules must pass. The plugins' tests use these too."""
 
 import numpy as np
+from hypothesis import settings
 
 import minigrad as mg
 from minigrad import tree
 from minigrad.array.constant import CONSTANTS
 from minigrad.core.values import is_perturbable
+
+seeded = settings(derandomize=True, deadline=None, database=None, max_examples=60)
 
 
 def assert_same(got, want, rtol=1e-10, dtypes=True):
@@ -101,7 +104,7 @@ def check_vmap(case):
             def one(x, i=i):
                 others = fresh(leaves)
                 if x.dtype.kind in "biu":  # NumPy does not dispatch on an index
-                    others = list(map(CONSTANTS.lift, others))
+                    others = list(map(CONSTANTS.as_writable, others))
                 return case.f(*tree.unflatten(structure, [*others[:i], x, *others[i + 1 :]]))
 
             examples = [[np.asarray(nudged(leaf, step))[()]] for step in (0, 1e-2, 2e-2)]
@@ -137,3 +140,9 @@ def checks_for(case):
     if xs and f(*fresh(xs)):
         return [*checks, check_values, check_derivatives, check_float32]
     return [*checks, check_values, check_no_derivative] if xs else checks
+
+
+def check_all(call):
+    for check in (check_values, check_jit, check_vmap):
+        check(call)
+    mg.check_grads(call.f, *call.args, order=1)

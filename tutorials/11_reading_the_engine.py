@@ -126,7 +126,7 @@ def taped(f, x):
     with ReverseTrace(TracedArray, current_snapshot().reverse) as trace:
         tracer = trace.new_tracer(np.float64(x))
         y = f(tracer)
-    return trace.tape, tracer.link, y.link
+    return trace.tape, tracer.payload, y.payload
 
 
 def f(x):

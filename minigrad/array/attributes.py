@@ -3,9 +3,9 @@
 import math
 from typing import Any
 
-from minigrad.array import views
+from minigrad.array import view_functions
 from minigrad.array.constant import CONSTANTS
-from minigrad.core.tracing import Tracer, peek
+from minigrad.core.tracing import Tracer, raw_value
 from minigrad.errors import TracedConversionError, TracedWriteError
 from minigrad.typing import Array
 
@@ -21,10 +21,14 @@ class Flags:
         self._array = array
 
     def __getattr__(self, name: str) -> Any:
-        return getattr(views.layout(self._array).flags, name)
+        return getattr(view_functions.layout(self._array).flags, name)
 
     def __getitem__(self, key: str) -> Any:
-        return self.writeable if key in ("W", "WRITEABLE") else views.layout(self._array).flags[key]
+        return (
+            self.writeable
+            if key in ("W", "WRITEABLE")
+            else view_functions.layout(self._array).flags[key]
+        )
 
     @property
     def owndata(self) -> bool:
@@ -87,11 +91,11 @@ class ArrayAttributes(Tracer):
 
     @property
     def device(self) -> object:
-        return getattr(peek(self), "device", "cpu")
+        return getattr(raw_value(self), "device", "cpu")
 
     @property
     def strides(self) -> tuple[int, ...]:
-        model = views.layout(self)
+        model = view_functions.layout(self)
         return tuple(stride // model.itemsize * self.itemsize for stride in model.strides)
 
     @property

@@ -13,17 +13,17 @@ import numpy as np
 from minigrad.array.constant import CONSTANTS
 from minigrad.array.items import assign, get_items, update
 from minigrad.core.differentiation import is_paused, paused_below
-from minigrad.core.tracing import Tracer, escaped, innermost, peek, trace_of
+from minigrad.core.tracing import Tracer, escaped, innermost, raw_value, trace_of
 from minigrad.core.values import broadcast, broadcasts_to, cast, is_array
+from minigrad.devices.placement import on_device_of
 from minigrad.errors import TracedWriteError
-from minigrad.operands import is_basic
-from minigrad.registry.devices import on_device_of
+from minigrad.operands.indices import is_basic
 from minigrad.typing import Array, Function
 
 
 def layout_of(x: Tracer) -> Array:
     """A plain array laid out in memory as `x` is. Its numbers and its dtype mean nothing."""
-    value = peek(x)
+    value = raw_value(x)
     if not is_array(value):
         return np.empty((), bool)
     if value.ndim == len(x.shape):
@@ -49,17 +49,19 @@ class Buffer:
     """The memory of a traced array that has been viewed or written."""
 
     __slots__ = (
-        *("_positions", "born", "current", "dtype", "exports", "private"),
+        *("_positions", "created_at_level", "current", "dtype", "exports", "private"),
         *("shape", "strides", "version", "writable"),
     )
     part = None
 
     def __init__(self, x: Tracer) -> None:
         trace = x.owner
-        self.current = trace.wrap(trace, x.value, x.link)
+        self.current = trace.wrap(trace, x.value, x.payload)
         self.shape, self.dtype = x.shape, x.dtype
         # A value from a differentiation that began after this level must not be written here.
-        self.born = x.link if trace is CONSTANTS else trace.level if trace.differentiates else None
+        self.created_at_level = (
+            x.payload if trace is CONSTANTS else trace.level if trace.differentiates else None
+        )
         self.version = 0  # the number of writes so far
         self.writable = True
         self.private = False  # whether nothing else has seen `current`, so it can be overwritten
@@ -81,7 +83,7 @@ class Buffer:
 
     def get(self, index: Any) -> Array:
         items = get_items(self.current, index)
-        if self.private and not isinstance(peek(items), np.generic) and is_basic(index):
+        if self.private and not isinstance(raw_value(items), np.generic) and is_basic(index):
             return items.copy("K")  # a view would show the next write in place
         return items
 
@@ -93,7 +95,7 @@ class Buffer:
             result, private = self._fitted(value), False
         else:
             result, private = update(how, self.current, index, value, self.private), True
-        self.current, self.private = held(result), private
+        self.current, self.private = as_handle(result), private
         self.version += 1
 
     def positions(self) -> Array:
@@ -143,7 +145,11 @@ class Buffer:
         source = innermost((index, value))
         if source is not None and source.finished:
             raise escaped()
-        if source is not None and source.differentiates and source.level > (self.born or math.inf):
+        if (
+            source is not None
+            and source.differentiates
+            and source.level > (self.created_at_level or math.inf)
+        ):
             raise TracedWriteError(
                 "a traced value was written into an array of an outer transform, where it "
                 "would outlive its own.",
@@ -164,8 +170,8 @@ def outermost_first(strides: tuple[int, ...]) -> list[int]:
     return sorted(range(len(strides)), key=lambda axis: -abs(strides[axis]))
 
 
-def held(value: Array) -> Tracer:
-    return value if isinstance(value, Tracer) else CONSTANTS.hold(value)
+def as_handle(value: Array) -> Tracer:
+    return value if isinstance(value, Tracer) else CONSTANTS.new_handle(value)
 
 
 def read_only_error() -> TracedWriteError:

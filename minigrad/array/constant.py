@@ -6,7 +6,7 @@ import numpy as np
 
 from minigrad import tree
 from minigrad.core.tracing import Trace, Tracer, next_level, running
-from minigrad.core.values import detached, is_array
+from minigrad.core.values import is_array, private_copy
 from minigrad.registry.primitive import is_users
 from minigrad.typing import Args, Array, Function, Kwargs
 
@@ -18,32 +18,34 @@ class ConstantTrace(Trace):
         super().__init__(Tracer)  # traced.py, which builds on this module, puts its class here
         self.level = 0
 
-    def hold(self, x: Array) -> Tracer:
+    def new_handle(self, x: Array) -> Tracer:
         return self.wrap(self, x, next_level())
 
-    def lift(self, x: Array) -> Array:
+    def as_writable(self, x: Array) -> Array:
         """A handle for a new plain array, if a running transform could write a tracer into it."""
         if is_array(x):
             traces = running.get()
             if x.dtype.kind in "fc" and traces and not _is_special(x):
-                return self.hold(x)
+                return self.new_handle(x)
             if x.dtype.kind in "biu" and not all(trace.differentiates for trace in traces):
-                return self.hold(x)
+                return self.new_handle(x)
         return x
 
     def process(self, func: Function, args: Args, kwargs: Kwargs) -> Array:
         if is_users(func):
             # The user's code may write into its arguments, or return an array that it keeps.
             args, kwargs = tree.map_leaves(self._copied, (args, kwargs))
-            return tree.map_leaves(lambda y: self.lift(detached(y)), func(*args, **kwargs))
+            return tree.map_leaves(
+                lambda y: self.as_writable(private_copy(y)), func(*args, **kwargs)
+            )
         args = [tree.map_leaves(self._plain, arg) for arg in args]
         kwargs = kwargs and tree.map_leaves(self._plain, kwargs)
-        return tree.map_leaves(self.lift, func(*args, **kwargs))
+        return tree.map_leaves(self.as_writable, func(*args, **kwargs))
 
-    def freeze(self, tracer: Tracer) -> Array:
+    def current_value(self, tracer: Tracer) -> Array:
         return tracer.value
 
-    strip = freeze
+    drop_derivative = current_value
 
     def convert(self, tracer: Tracer, to: Function) -> Any:
         return to(tracer.value)
@@ -52,22 +54,22 @@ class ConstantTrace(Trace):
         return x.value if self.owns(x) else x
 
     def _copied(self, x: Array) -> Array:
-        return detached(x) if self.owns(x) else x
+        return private_copy(x) if self.owns(x) else x
 
 
-def lift_new(results: tree.Tree, arguments: tree.Tree) -> tree.Tree:
+def new_as_writable(results: tree.Tree, arguments: tree.Tree) -> tree.Tree:
     """Lift those results of a plain call that are new. A view must go on showing its base."""
 
-    def lifted(y: Array) -> Array:
+    def writable(y: Array) -> Array:
         if type(y) is not np.ndarray or not y.flags.writeable:
             return y
         given = (x for x in tree.leaves(arguments) if not isinstance(x, (Tracer, int, float)))
         is_shared = any(x is y or (y.base is not None and _may_hold(x, y)) for x in given)
-        return y if is_shared else CONSTANTS.lift(y)
+        return y if is_shared else CONSTANTS.as_writable(y)
 
     if isinstance(results, (tuple, list)):
-        return tree.map_leaves(lifted, results)
-    return lifted(results)
+        return tree.map_leaves(writable, results)
+    return writable(results)
 
 
 def _may_hold(x: object, view: Array) -> bool:

@@ -8,11 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from minigrad.array import views
-from minigrad.array.constant import CONSTANTS, lift_new
-from minigrad.core.tracing import Tracer, convert, freeze, peek
+from minigrad.array import view_functions
+from minigrad.array.constant import CONSTANTS, new_as_writable
+from minigrad.core.tracing import Tracer, convert, current_value, raw_value
 from minigrad.core.values import is_array
-from minigrad.operands import as_operand, holds_tracers, is_scalar
+from minigrad.operands.conversion import as_operand, holds_tracers, is_scalar
 from minigrad.typing import Array, Function
 
 
@@ -27,11 +27,11 @@ def array(
 ) -> Array:
     if not holds_tracers(object) or (dtype is not None and np.dtype(dtype).kind not in "biufc"):
         made = np.array(object, dtype, copy=copy, order=order, ndmin=ndmin, **options)
-        return lift_new(made, object)
+        return new_as_writable(made, object)
     made = as_operand(object)
     if dtype is not None:
         made = made.astype(dtype, copy=False)
-    if is_scalar(made) or not views.is_in_order(made, order) or (copy and made is object):
+    if is_scalar(made) or not view_functions.is_in_order(made, order) or (copy and made is object):
         made = np.copy(made, order=order or "K")
     if copy is False and made is not object:
         raise ValueError("Unable to avoid copy while creating an array as requested.")
@@ -50,12 +50,12 @@ def asanyarray(a: Array, dtype: Any = None, order: Any = None, **options: Any) -
 
 
 def empty(*args: Any, **options: Any) -> Array:
-    return CONSTANTS.lift(np.zeros(*args, **options))  # stale NaNs would poison rules
+    return CONSTANTS.as_writable(np.zeros(*args, **options))  # stale NaNs would poison rules
 
 
 def full(shape: Any, fill_value: Array, dtype: Any = None, *args: Any, **options: Any) -> Array:
     if not holds_tracers(fill_value):
-        return CONSTANTS.lift(np.full(shape, fill_value, dtype, *args, **options))
+        return CONSTANTS.as_writable(np.full(shape, fill_value, dtype, *args, **options))
     value = as_operand(fill_value)
     return _filled(
         np.zeros(shape, value.dtype if dtype is None else dtype, *args, **options), value
@@ -63,7 +63,7 @@ def full(shape: Any, fill_value: Array, dtype: Any = None, *args: Any, **options
 
 
 def _filled(zeros: Array, value: Array) -> Array:
-    made: Array = CONSTANTS.hold(zeros)
+    made: Array = CONSTANTS.new_handle(zeros)
     made[...] = value
     return made
 
@@ -78,35 +78,35 @@ def arange(*args: Any, dtype: Any = None, **options: Any) -> Array:
         args = tuple(convert(x, int) if isinstance(x, Tracer) else x for x in args)
         if dtype is not None:
             options["dtype"] = dtype
-        return CONSTANTS.lift(np.arange(*args, **options))
+        return CONSTANTS.as_writable(np.arange(*args, **options))
     start, step = bounds.get("start", 0), bounds.get("step", 1)
     count = math.ceil((bounds["stop"] - start) / step)
     entries = start + step * np.arange(float(count))
     dtype = args[3] if args[3:] else dtype
-    return CONSTANTS.lift(entries if dtype is None else entries.astype(dtype))
+    return CONSTANTS.as_writable(entries if dtype is None else entries.astype(dtype))
 
 
-def like_another(func: Function, model: Array, *fill: Array, **options: Any) -> Array:
+def like_another(func: Function, like: Array, *fill: Array, **options: Any) -> Array:
     """`np.zeros_like` and its kin need only the shape, the dtype and the layout of their model."""
-    options.setdefault("shape", np.shape(model))
-    options.setdefault("dtype", np.result_type(model))
-    layout = peek(model) if _is_on_a_device(model) else views.layout(model)
+    options.setdefault("shape", np.shape(like))
+    options.setdefault("dtype", np.result_type(like))
+    layout = raw_value(like) if _is_on_a_device(like) else view_functions.layout(like)
     if any(isinstance(value, Tracer) for value in fill):
         return _filled(np.zeros_like(layout, **options), *fill)
     creator = np.zeros_like if func is np.empty_like else func
-    return CONSTANTS.lift(creator(layout, *fill, **options))
+    return CONSTANTS.as_writable(creator(layout, *fill, **options))
 
 
 def with_like_keyword(func: Function, like: Tracer, *args: Any, **options: Any) -> Array:
     """`np.zeros(n, like=x)` and its kin."""
     made = CREATORS[func](*args, **options) if func in CREATORS else func(*args, **options)
     if _is_on_a_device(like) and not holds_tracers(args):
-        return CONSTANTS.lift(np.asarray(freeze(made), like=peek(like)))
-    return lift_new(made, args)
+        return CONSTANTS.as_writable(np.asarray(current_value(made), like=raw_value(like)))
+    return new_as_writable(made, args)
 
 
 def _is_on_a_device(x: Array) -> bool:
-    return is_array(value := peek(x)) and not isinstance(value, np.ndarray)
+    return is_array(value := raw_value(x)) and not isinstance(value, np.ndarray)
 
 
 CREATORS: dict[Function, Function] = {

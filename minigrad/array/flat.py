@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 
 from minigrad.array.items import cycled, get_items, unravel
-from minigrad.operands import as_index, as_operand
+from minigrad.operands.conversion import as_operand
+from minigrad.operands.indices import as_index
 from minigrad.typing import Array
 
 

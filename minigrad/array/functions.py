@@ -9,12 +9,12 @@ from typing import Any
 import numpy as np
 
 from minigrad import tree
-from minigrad.array import creation, views, writers
+from minigrad.array import creation, view_functions, writers
 from minigrad.array.ufuncs import write_out
-from minigrad.core.tracing import IMMUTABLE, Tracer, bind, convert, peek
+from minigrad.core.tracing import IMMUTABLE, Tracer, bind, convert, raw_value
 from minigrad.core.values import is_array
-from minigrad.operands import as_operand, holds_tracers, is_scalar
-from minigrad.registry.signatures import spelling_of
+from minigrad.operands.conversion import as_operand, holds_tracers, is_scalar
+from minigrad.registry.signatures import signature_of
 from minigrad.typing import Args, Array, Function, Kwargs
 
 # NumPy's names for parameters that take an array, so a list there is one and not a shape.
@@ -38,7 +38,7 @@ _METADATA: set[Function] = {
 _LIKE_ANOTHER: set[Function] = {np.zeros_like, np.ones_like, np.empty_like, np.full_like}
 _OVERLAP: set[Function] = {np.shares_memory, np.may_share_memory}
 NEED_NO_RULE = {*_METADATA, *_OVERLAP, *_LIKE_ANOTHER, *creation.TAKE_LIKE, *writers.WRITERS}
-_MORE_THAN_A_VALUE = {*NEED_NO_RULE, *views.VIEWS}
+_MORE_THAN_A_VALUE = {*NEED_NO_RULE, *view_functions.VIEWS}
 _NO_VALUE = np._NoValue
 
 
@@ -49,31 +49,31 @@ def dispatch(func: Function, args: Args, kwargs: Kwargs) -> Array:
     if func in _METADATA:
         return func(*map(_stand_in, args), **{k: _stand_in(v) for k, v in kwargs.items()})
     if func in _OVERLAP:
-        return views.shares_memory(func, *args[:2])
+        return view_functions.shares_memory(func, *args[:2])
     args, kwargs = normalised(func, args, kwargs)
     if func in _LIKE_ANOTHER:
         return creation.like_another(func, *args, **kwargs)
     if func in writers.WRITERS:
         return writers.WRITERS[func](*args, **kwargs)
     out = kwargs.pop("out", None)
-    result = views.VIEWS.get(func, bind)(func, args, kwargs)
+    result = view_functions.VIEWS.get(func, bind)(func, args, kwargs)
     return result if out is None else write_out(out, result)
 
 
 def normalised(func: Function, args: Args, kwargs: Kwargs) -> tuple[Args, Kwargs]:
     """One spelling, arrays for lists, and no keyword that only repeats "nothing given"."""
-    spelling = spelling_of(func)
-    args, kwargs = spelling(args, kwargs)
+    signature = signature_of(func)
+    args, kwargs = signature(args, kwargs)
     if func is np.block:  # its nested lists are a layout
         return tree.map_leaves(as_operand, args), {}
-    names = iter(spelling.names)
+    names = iter(signature.names)
     prepared = [_prepared(arg, next(names, "*")) for arg in args]
     if func in writers.WRITERS and isinstance(args[0], np.ndarray):
         prepared[0] = args[0]  # the target, which packing would copy
     return prepared, {
         name: value if name == "out" else _prepared(value, name)
         for name, value in kwargs.items()
-        if not (value is _NO_VALUE or (value is None and spelling.defaults.get(name, 0) is None))
+        if not (value is _NO_VALUE or (value is None and signature.defaults.get(name, 0) is None))
     }
 
 
@@ -106,5 +106,5 @@ def _stand_in(x: Any) -> Any:
     if not isinstance(x, Tracer):
         return x
     if is_scalar(x):
-        return x.dtype.type(0) if is_array(value := peek(x)) else value
+        return x.dtype.type(0) if is_array(value := raw_value(x)) else value
     return np.ndarray(x.shape, x.dtype, bytes(x.dtype.itemsize), 0, (0,) * len(x.shape))

@@ -13,8 +13,8 @@ from numpy.lib.array_utils import normalize_axis_index
 
 from minigrad.core.tracing import bind, innermost
 from minigrad.core.values import is_array
-from minigrad.operands import index_entries, is_basic
-from minigrad.registry.devices import backend_of, together
+from minigrad.devices.placement import backend_of, on_one_device
+from minigrad.operands.indices import index_entries, is_basic
 from minigrad.registry.primitive import Builtin
 from minigrad.typing import Array, Function
 
@@ -60,7 +60,7 @@ def accumulate(x: Array, index: Any, value: Array, *, inplace: bool = False) -> 
 def from_parts(real: Array, imag: Array) -> Array:
     """`real + 1j * imag`, without the NaN that `1j * inf` has for its real part."""
     dtype = np.result_type(real, imag, np.complex64)
-    pairs = np.stack(np.broadcast_arrays(*together((real, imag))), axis=-1)
+    pairs = np.stack(np.broadcast_arrays(*on_one_device((real, imag))), axis=-1)
     return pairs.astype(np.finfo(dtype).dtype, order="C").view(dtype)[..., 0][()]
 
 

@@ -10,7 +10,7 @@ from weakref import WeakKeyDictionary
 
 from minigrad.core.tracing import Trace, running
 from minigrad.errors import InputError
-from minigrad.operands import as_operand
+from minigrad.operands.conversion import as_operand
 from minigrad.typing import Args, Array, Kwargs
 
 _REMEMBERED = 16  # a loop over groups meets any number, and each is compared with those kept

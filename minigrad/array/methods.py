@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from minigrad.array import functions, labels, views
+from minigrad.array import functions, labels, view_functions
 from minigrad.array.constant import CONSTANTS
 from minigrad.array.flat import Flat
 from minigrad.array.operators import ArrayOperators
-from minigrad.core.tracing import convert, freeze, peek
+from minigrad.core.tracing import convert, current_value, raw_value
 from minigrad.errors import TracedConversionError
-from minigrad.operands import is_scalar
+from minigrad.operands.conversion import is_scalar
 from minigrad.typing import Array, Function
 
 
@@ -56,7 +56,7 @@ class ArrayMethods(ArrayOperators):
 
     @property
     def T(self) -> Array:
-        return views.view(np.transpose, (self,), {})
+        return view_functions.view(np.transpose, (self,), {})
 
     @property
     def mT(self) -> Array:
@@ -96,7 +96,7 @@ class ArrayMethods(ArrayOperators):
         return np.ravel(self, order).copy()
 
     def copy(self: Array, order: Any = "C") -> Array:
-        return freeze(self) if is_scalar(self) else np.copy(self, order=order)
+        return current_value(self) if is_scalar(self) else np.copy(self, order=order)
 
     def astype(
         self: Array,
@@ -112,7 +112,7 @@ class ArrayMethods(ArrayOperators):
         if dtype.kind not in "biufc":
             return np.array(self, dtype)
         result = functions.dispatch(np.astype, (self, dtype), {"copy": copy})
-        return result if views.is_in_order(result, order) else result.copy(order)
+        return result if view_functions.is_in_order(result, order) else result.copy(order)
 
     def conjugate(self: Array) -> Array:
         return np.conjugate(self) if self.dtype.kind == "c" else np.real(self)
@@ -187,7 +187,7 @@ class ArrayMethods(ArrayOperators):
         return np.array, (convert(self, np.array),)
 
     def __repr__(self) -> str:
-        return repr(self._shown()) if self._may_be_a_key() else f"Traced({peek(self)!r})"
+        return repr(self._shown()) if self._may_be_a_key() else f"Traced({raw_value(self)!r})"
 
     def __str__(self) -> str:
         return str(self._shown())
@@ -197,9 +197,9 @@ class ArrayMethods(ArrayOperators):
 
     def _may_be_a_key(self) -> bool:
         """Whether this is one integer, whose text may steer the program, as in `p[f"w{i}"]`."""
-        return self.dtype.kind in "biu" and not np.ndim(peek(self)) and not self.owner.finished
+        return self.dtype.kind in "biu" and not np.ndim(raw_value(self)) and not self.owner.finished
 
     def _shown(self) -> Array:
         if self._may_be_a_key():
             self.item()  # so that `jit` guards on it
-        return peek(self)
+        return raw_value(self)

@@ -23,7 +23,7 @@ from minigrad.errors import (
     is_library,
     source_line,
 )
-from minigrad.operands import MASKED_FIX, MATRIX_FIX, SPARSE_FIX
+from minigrad.operands.conversion import MASKED_FIX, MATRIX_FIX, SPARSE_FIX
 
 MOST_ENTRIES = 20_000
 

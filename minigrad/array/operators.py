@@ -9,7 +9,7 @@ from minigrad.array.labels import as_ufunc_operand
 from minigrad.array.ufuncs import write_out
 from minigrad.core.tracing import Tracer, bind, convert
 from minigrad.core.values import NUMBERS, is_value
-from minigrad.operands import is_integer, is_scalar
+from minigrad.operands.conversion import is_integer, is_scalar
 from minigrad.typing import Array, Function, Kwargs
 
 _NO_KEYWORDS: Kwargs = {}

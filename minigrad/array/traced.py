@@ -15,20 +15,13 @@ from minigrad.array.buffer import Buffer, is_off
 from minigrad.array.constant import CONSTANTS
 from minigrad.array.items import assign
 from minigrad.array.methods import ArrayMethods
-from minigrad.array.views import unwritable
-from minigrad.array.window import Window
+from minigrad.array.view import View
+from minigrad.array.view_functions import unwritable
 from minigrad.core.tangents import AbstractZero
-from minigrad.core.tracing import Trace, Tracer, bind, convert, freeze, trace_of
+from minigrad.core.tracing import Trace, Tracer, bind, convert, current_value, trace_of
 from minigrad.errors import TracedWriteError
-from minigrad.operands import (
-    as_index,
-    as_operand,
-    as_slice,
-    complex_in_object_array,
-    gives_view,
-    index_entries,
-    is_scalar,
-)
+from minigrad.operands.conversion import as_operand, complex_in_object_array, is_scalar
+from minigrad.operands.indices import as_index, as_slice, gives_view, index_entries
 from minigrad.typing import Args, Array, Function, Kwargs
 
 
@@ -37,7 +30,7 @@ class TracedArray(ArrayMethods):
 
     __slots__ = ("memory",)
     is_aliased = False
-    memory: Buffer | Window  # set once the array is aliased
+    memory: Buffer | View  # set once the array is aliased
 
     def _set_shape(self, shape: Any) -> None:
         view = self.reshape(shape)
@@ -91,9 +84,9 @@ class TracedArray(ArrayMethods):
         if isinstance(value, AbstractZero):
             value = 0
         # Read the value first: if it overlaps this array, that rules out a write in place.
-        memory.set(... if _is_everything(index, memory.shape) else index, freeze(value), how)
+        memory.set(... if _is_everything(index, memory.shape) else index, current_value(value), how)
 
-    def shared_memory(self) -> Buffer | Window:
+    def shared_memory(self) -> Buffer | View:
         """From now on, read this array through a buffer, which writes can replace."""
         if not self.is_aliased:
             self.memory = Buffer(self)
@@ -101,12 +94,12 @@ class TracedArray(ArrayMethods):
         return self.memory
 
     def alias(self, select: Function | None, index: Any = None, **options: Any) -> Array:
-        """A view of this array. See `Window` for the arguments."""
+        """A view of this array. See `View` for the arguments."""
         memory = self.shared_memory()
         if is_off(memory.buffer.current):
             return unwritable(memory.get(index) if select is None else select(memory.read()))
         view = object.__new__(Aliased)
-        view.memory = Window(memory, select, index, **options)
+        view.memory = View(memory, select, index, **options)
         return view
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray[Any, Any]:
@@ -127,7 +120,7 @@ class TracedArray(ArrayMethods):
 
     def _boxed(self) -> np.ndarray[Any, Any]:
         if type(self) is TracedArray:
-            self.__class__ = Entry  # NumPy stores this very object
+            self.__class__ = ObjectScalar  # NumPy stores this very object
         box = np.empty((), object)
         box[()] = self
         return box
@@ -149,13 +142,13 @@ class Aliased(TracedArray):
     is_aliased = True
 
     owner = property(lambda self: self.memory.look().owner)
-    link = property(lambda self: self.memory.look().link)
+    payload = property(lambda self: self.memory.look().payload)
     value = property(lambda self: self.memory.read().value)
     shape = property(attrgetter("memory.shape"), TracedArray._set_shape)
     dtype = property(attrgetter("memory.dtype"))
 
 
-class Entry(TracedArray):
+class ObjectScalar(TracedArray):
     """A scalar that may sit in an object array. NumPy's object loops call `entry.sin()`."""
 
     __slots__ = ()
@@ -173,16 +166,16 @@ def _as_method(ufunc: np.ufunc) -> Function:
 
 
 for _ufunc in vars(np).values():
-    if isinstance(_ufunc, np.ufunc) and not hasattr(Entry, _ufunc.__name__):
-        setattr(Entry, _ufunc.__name__, _as_method(_ufunc))
+    if isinstance(_ufunc, np.ufunc) and not hasattr(ObjectScalar, _ufunc.__name__):
+        setattr(ObjectScalar, _ufunc.__name__, _as_method(_ufunc))
 
 
-def _wrap_entries(trace: Trace, value: Array, link: Any) -> Tracer:
+def _wrap_entries(trace: Trace, value: Array, payload: Any) -> Tracer:
     if len(value.shape) > trace.hidden_axes:
-        return TracedArray(trace, value, link)
+        return TracedArray(trace, value, payload)
     if value.dtype.kind == "c":
         raise complex_in_object_array()
-    return Entry(trace, value, link)
+    return ObjectScalar(trace, value, payload)
 
 
 def _expect_object_arrays(trace: Trace) -> None:
@@ -200,7 +193,7 @@ def _is_everything(index: Any, shape: tuple[int, ...]) -> bool:
 
 def _is_a_row_of(x: TracedArray, value: Array) -> bool:
     row = value.memory if isinstance(value, Aliased) and x.is_aliased else None
-    return isinstance(row, Window) and row.parent is x.memory and type(row.index) is int
+    return isinstance(row, View) and row.parent is x.memory and type(row.index) is int
 
 
 def _is_assigning(caller: FrameType) -> bool:
@@ -208,9 +201,9 @@ def _is_assigning(caller: FrameType) -> bool:
     return caller.f_code.co_code[caller.f_lasti] == opmap["STORE_SUBSCR"]
 
 
-def _shows(view: Buffer | Window, memory: Buffer | Window, index: Any) -> bool:
+def _shows(view: Buffer | View, memory: Buffer | View, index: Any) -> bool:
     """Whether `view` is `memory[index]`, and may be written."""
-    if not (isinstance(view, Window) and view.parent is memory and view.select is None):
+    if not (isinstance(view, View) and view.parent is memory and view.select is None):
         return False
     ours, theirs = index_entries(view.index), index_entries(index)
     return (view.writable and len(ours) == len(theirs)) and all(

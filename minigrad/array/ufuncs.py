@@ -12,11 +12,26 @@ from minigrad.array.constant import CONSTANTS
 from minigrad.array.items import accumulate, get_items, unravel
 from minigrad.array.labels import as_ufunc_operand
 from minigrad.core.tangents import AbstractZero
-from minigrad.core.tracing import Tracer, bind, convert, freeze, innermost, peek, strip
+from minigrad.core.tracing import (
+    Tracer,
+    bind,
+    convert,
+    current_value,
+    drop_derivative,
+    innermost,
+    raw_value,
+)
 from minigrad.core.values import NUMBERS, as_value, broadcasts_to, is_array
+from minigrad.devices.placement import (
+    cast_by,
+    is_on_device,
+    on_device_of,
+    on_one_device,
+    read_on_host,
+)
 from minigrad.errors import InputError, TracedConversionError
-from minigrad.operands import as_index, as_operand, is_object_array, is_scalar
-from minigrad.registry.devices import cast_by, is_foreign, on_device_of, read_on_host, together
+from minigrad.operands.conversion import as_operand, is_object_array, is_scalar
+from minigrad.operands.indices import as_index
 from minigrad.typing import Args, Array, Kwargs
 
 
@@ -66,7 +81,9 @@ def _masked(x: Array, mask: Array, operands: Args) -> Array:
     """The entries left out are often the dangerous ones, as in a division by zero."""
     if np.isscalar(x):
         return x
-    is_weak = type(peek(x)) in NUMBERS  # a Python number under jit, which must not widen float32
+    is_weak = (
+        type(raw_value(x)) in NUMBERS
+    )  # a Python number under jit, which must not widen float32
     return np.where(mask, x, (np.result_type(*operands) if is_weak else x.dtype).type(1))
 
 
@@ -104,7 +121,7 @@ def write(target: Array, index: Any, value: Array) -> None:
             "`import minigrad.numpy as np`.",
         )
     else:
-        target[index] = convert(strip(value), _copy)
+        target[index] = convert(drop_derivative(value), _copy)
 
 
 def _copy(value: Array) -> Array:
@@ -113,12 +130,12 @@ def _copy(value: Array) -> Array:
 
 def _at(ufunc: np.ufunc, target: Array, index: Any, *others: Array) -> None:
     """`ufunc.at`: an update in place that counts an entry each time that the index names it."""
-    index, others = as_index(index), tuple(freeze(as_operand(other)) for other in others)
+    index, others = as_index(index), tuple(current_value(as_operand(other)) for other in others)
     if is_scalar(target):
         raise TypeError("first operand must be array")
     if innermost([target]) is None:
         updated = as_operand(target.copy())
-        updated = updated if isinstance(updated, Tracer) else CONSTANTS.hold(updated)
+        updated = updated if isinstance(updated, Tracer) else CONSTANTS.new_handle(updated)
         _at(ufunc, updated, index, *others)
         write(target, ..., updated)
     elif ufunc in (np.add, np.subtract):
@@ -130,8 +147,8 @@ def _at(ufunc: np.ufunc, target: Array, index: Any, *others: Array) -> None:
 def _at_in_rounds(ufunc: np.ufunc, target: Array, index: Any, others: Args) -> None:
     """Round k carries out the k-th update of every entry, so no round names an entry twice."""
     places = get_items(on_device_of(target, np.arange(target.size).reshape(target.shape)), index)
-    places = convert(places, read_on_host) if is_foreign(places) else np.asarray(places)
-    others = together([target, *others])[1:]
+    places = convert(places, read_on_host) if is_on_device(places) else np.asarray(places)
+    others = on_one_device([target, *others])[1:]
     values = [np.ravel(np.broadcast_to(other, places.shape)) for other in others]
     order = np.argsort(places, axis=None, kind="stable")
     places = places.ravel()[order]

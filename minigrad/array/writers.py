@@ -7,7 +7,8 @@ import numpy as np
 from minigrad.array.items import along_axis, cycled, in_bounds, unravel
 from minigrad.array.ufuncs import write, write_out
 from minigrad.core.tracing import bind
-from minigrad.operands import as_index, is_scalar
+from minigrad.operands.conversion import is_scalar
+from minigrad.operands.indices import as_index
 from minigrad.typing import Array, Function
 
 

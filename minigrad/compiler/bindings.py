@@ -6,7 +6,7 @@ import types
 from collections.abc import Iterator
 from typing import Any
 
-from minigrad.wrapper import Wrapper
+from minigrad.registry.wrapper import Wrapper
 
 _UNBOUND = object()
 

@@ -147,7 +147,7 @@ class _Body:
         lines = [f"{result} = {call}"]
         if op.expected is not None:
             lines.append(
-                f"if outline({result}) != {self._names.constant(op.expected)}: return None"
+                f"if result_type({result}) != {self._names.constant(op.expected)}: return None"
             )
         if op.structure is not None and targets:
             lines += [f"{', '.join(targets)}, = variables_of(result)", "del result"]

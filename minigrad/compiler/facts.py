@@ -7,11 +7,11 @@ import numpy as np
 
 from minigrad.array.items import accumulate, assign
 from minigrad.compiler.guards import guard
-from minigrad.compiler.opaque import Journal, Opaque
+from minigrad.compiler.opaque import EffectLog, Opaque
 from minigrad.compiler.program import Kernel, Op, Var, kind_of, shape_of
 from minigrad.core import values
 from minigrad.core.values import NUMBERS
-from minigrad.operands import index_entries
+from minigrad.operands.indices import index_entries
 from minigrad.typing import Function
 
 WRITES = (assign, accumulate)  # recorded as pure: the compiler decides what is done in place
@@ -67,7 +67,7 @@ def _index_variables(op: Op) -> list[Var]:
 
 
 def is_pure(op: Op) -> bool:
-    return type(op.func) is not Opaque and op.func is not Journal.once
+    return type(op.func) is not Opaque and op.func is not EffectLog.once
 
 
 def is_ordered(op: Op) -> bool:

@@ -24,14 +24,14 @@ def variables_of(result: tree.Tree) -> list[Any]:
     return [leaf for leaf in tree.leaves(result) if is_variable(leaf)]
 
 
-def outline(result: tree.Tree) -> tuple[Any, ...]:
+def result_type(result: tree.Tree) -> tuple[Any, ...]:
     """All that the rest of a program assumes about a result."""
     if is_variable(result):
         return type(result), getattr(result, "shape", ()), getattr(result, "dtype", None)
     if not tree.is_container(result):
         return (Identical(result),)
     leaves, structure = tree.flatten(result)
-    return structure, *map(outline, leaves)
+    return structure, *map(result_type, leaves)
 
 
 class Identical:

@@ -11,18 +11,18 @@ import numpy as np
 from minigrad import tree
 from minigrad.compiler.bindings import Bindings
 from minigrad.compiler.emit import Compiled
-from minigrad.compiler.opaque import Journal
+from minigrad.compiler.opaque import EffectLog
 from minigrad.compiler.pipeline import compile_program
 from minigrad.compiler.program import Program
 from minigrad.compiler.record import Recorder
 from minigrad.compiler.signature import Traced, joined, split, with_static
 from minigrad.core.tracing import running
-from minigrad.core.values import detached
+from minigrad.core.values import private_copy
 from minigrad.errors import InputError, JitError, JitWarning, warn
 from minigrad.registry.plugins import current_snapshot
+from minigrad.registry.wrapper import Wrapper
 from minigrad.transforms import boundary
 from minigrad.typing import Args, Function, Kwargs, Transformed
-from minigrad.wrapper import Wrapper
 
 P = ParamSpec("P")
 R = TypeVar("R", covariant=True)
@@ -79,7 +79,7 @@ class Jit(Wrapper):
 
     def source(self, /, *args: Any, **kwargs: Any) -> str:
         """The generated Python that serves these arguments. Finding it takes one call."""
-        copies, keywords = tree.map_leaves(detached, (args, kwargs))
+        copies, keywords = tree.map_leaves(private_copy, (args, kwargs))
         recording = self._serve(copies, keywords, insist=True)[1]
         if recording is None:
             raise JitError(
@@ -107,7 +107,7 @@ class Jit(Wrapper):
         except TypeError as error:
             return self._run_unhashable(args, kwargs, error), None
 
-        journal, crash = None, None
+        effects, crash = None, None
         for recording in candidates:
             if not recording.bindings.still_hold():
                 continue
@@ -115,8 +115,8 @@ class Jit(Wrapper):
                 continue  # only a path that catches the exception can be the function's
             try:
                 if recording.has_effects:
-                    journal = (journal or Journal()).rewound()
-                    outputs = recording.compiled.run(*data, journal)
+                    effects = (effects or EffectLog()).rewound()
+                    outputs = recording.compiled.run(*data, effects)
                 else:
                     outputs = recording.compiled.run(*data)
             except Exception as error:
@@ -133,9 +133,9 @@ class Jit(Wrapper):
         if has_given_up:
             self._warn(_KEEPS_MISSING)
             # It takes a recorder to skip the hooks that have fired, or to judge a crash.
-            if not journal and crash is None:
+            if not effects and crash is None:
                 return self.function(*args, **kwargs), None
-        recorder = Recorder(snapshot, (journal or Journal()).rewound())
+        recorder = Recorder(snapshot, (effects or EffectLog()).rewound())
         program, values, written = self._record(recorder, marked, kwargs, data)
         if crash is not None:
             self._raise_if_faulty(crash, recorder.caught)
@@ -146,7 +146,7 @@ class Jit(Wrapper):
         if recorder.unrepeatable or has_given_up:
             return values[0], None
         self._recording_cost += HITS_PER_MISS
-        compiled, has_effects = compile_program(program, snapshot), recorder.journal_var is not None
+        compiled, has_effects = compile_program(program, snapshot), recorder.effects_var is not None
         new = Recording(compiled, Bindings(self.function), has_effects, written, recorder.caught)
         return values[0], self._store(key, new)
 
@@ -179,14 +179,14 @@ class Jit(Wrapper):
         """Run the function. Return its program, its outputs, and the inputs that it wrote into."""
         with recorder:
             tracers = [recorder.new_tracer(x) for x in data]
-            inputs = [tracer.link for tracer in tracers]
+            inputs = [tracer.payload for tracer in tracers]
             arguments = joined(args, kwargs, iter(tracers))
             result = boundary.call_traced(recorder, self.function, *arguments)
-            written = [i for i, tracer in enumerate(tracers) if tracer.link is not inputs[i]]
+            written = [i for i, tracer in enumerate(tracers) if tracer.payload is not inputs[i]]
             results, structure = tree.flatten((result, *[tracers[i] for i in written]))
             outputs = [recorder.operand(y) for y in results]
-            values = [detached(y.value if recorder.owns(y) else y) for y in results]
-        inputs += [recorder.journal_var] if recorder.journal_var else []
+            values = [private_copy(y.value if recorder.owns(y) else y) for y in results]
+        inputs += [recorder.effects_var] if recorder.effects_var else []
         ops, recorder.ops = recorder.ops, []
         errors = frozenset(recorder.ignored_errors)
         program = Program(self.__name__, inputs, ops, outputs, structure, errors)

@@ -34,7 +34,7 @@ class RecordedNumber(TracedArray):
 
     __slots__ = ()
     shape = property(lambda self: ())
-    dtype = property(lambda self: self.link.dtype)
+    dtype = property(lambda self: self.payload.dtype)
 
     __add__, __radd__ = _both_ways("add")
     __sub__, __rsub__ = _both_ways("sub")

@@ -5,7 +5,8 @@ from typing import Any
 import numpy as np
 
 from minigrad import tree
-from minigrad.core.values import detached
+from minigrad.core.values import private_copy
+from minigrad.explanation.journal import Journal
 from minigrad.typing import Function
 
 
@@ -21,12 +22,12 @@ class Opaque:
         self.errors = errors  # the `np.errstate` that the function had set around the call
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
-        args, kwargs = tree.map_leaves(detached, (args, kwargs))
+        args, kwargs = tree.map_leaves(private_copy, (args, kwargs))
         with np.errstate(**self.errors):
-            return tree.map_leaves(detached, self.func(*args, **kwargs))
+            return tree.map_leaves(private_copy, self.func(*args, **kwargs))
 
 
-class Journal:
+class EffectLog:
     """The side effects that one call of a compiled function has had so far.
 
     A guard may fail after a hook has fired. The next attempt takes the same path up to that guard,
@@ -56,4 +57,4 @@ class Journal:
         self._position += 1
         if error is not None:
             raise error
-        return tree.map_leaves(detached, result)
+        return tree.map_leaves(private_copy, result)

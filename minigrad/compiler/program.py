@@ -51,7 +51,7 @@ class Var:
     def size(self) -> int:
         return math.prod(self.shape)
 
-    def twin(self) -> "Var":
+    def similar(self) -> "Var":
         return Var(self.kind, self.shape, self.dtype, self.order)
 
 
@@ -75,7 +75,7 @@ class Op:
         self.inputs = _variables((*args, *kwargs.values()) if kwargs else args)
         # None if the result is one value. Otherwise `outputs` are the variable leaves of this tree.
         self.structure: tree.Structure | None = None
-        # A guard: unless `outline(result)` is the same as this, the program does not apply.
+        # A guard: unless `result_type(result)` is the same as this, the program does not apply.
         self.expected: Any = None
         self.into: Var | None = None  # an input whose memory the result takes over
         self.text = text  # the compiler's own spelling of the call, such as "{0}.dot({1})"

@@ -7,15 +7,30 @@ import numpy as np
 from minigrad import tree
 from minigrad.array.traced import TracedArray
 from minigrad.compiler.facts import COMPARISONS, WRITES, is_ordered, is_predictable
-from minigrad.compiler.guards import error_of, guard, identical, is_variable, outline, variables_of
+from minigrad.compiler.guards import (
+    error_of,
+    guard,
+    identical,
+    is_variable,
+    result_type,
+    variables_of,
+)
 from minigrad.compiler.numbers import RecordedNumber, astype, evaluate
-from minigrad.compiler.opaque import Journal, Opaque
+from minigrad.compiler.opaque import EffectLog, Opaque
 from minigrad.compiler.program import Op, Var
-from minigrad.core.tracing import IMMUTABLE, Trace, Tracer, freeze, innermost, peek, running
-from minigrad.core.values import NUMBERS, detached, is_array
+from minigrad.core.tracing import (
+    IMMUTABLE,
+    Trace,
+    Tracer,
+    current_value,
+    innermost,
+    raw_value,
+    running,
+)
+from minigrad.core.values import NUMBERS, is_array, private_copy
+from minigrad.devices.constants import ProgramConstants
+from minigrad.devices.placement import backend_of, is_on_device
 from minigrad.errors import JitError, name_of
-from minigrad.registry.device_constants import ProgramConstants
-from minigrad.registry.devices import backend_of, is_foreign
 from minigrad.registry.primitive import Builtin, ClosedBuiltin, Effect, Primitive, is_users
 from minigrad.registry.snapshot import Snapshot
 from minigrad.typing import Args, Array, Function, Kwargs
@@ -32,44 +47,46 @@ class _StayClosed(BaseException):
 class Recorder(Trace):
     """The link of a tracer is its `Var`. This is always the outermost trace."""
 
-    def __init__(self, snapshot: Snapshot, journal: Journal) -> None:
+    def __init__(self, snapshot: Snapshot, effects: EffectLog) -> None:
         super().__init__(TracedArray)
         self.snapshot = snapshot
         self.ops: list[Op] = []
-        self.journal = journal
-        self.journal_var: Var | None = None  # an input of a program that has side effects
+        self.effects = effects
+        self.effects_var: Var | None = None  # an input of a program that has side effects
         self.unrepeatable = ""  # why the program cannot stand for the function, if it cannot
         self.caught: set[type] = set()  # what recorded calls have raised
         self._errors = np.geterr()
         # Where the caller ignores an error, there is no telling whether the function does too.
         self.ignored_errors = {name for name, mode in self._errors.items() if mode == "ignore"}
         self.ignored_errors.discard("under")  # as NumPy does by default
-        self._room: int | None = None  # in the body of a primitive: the count at which to give up
+        self._inlining_limit: int | None = (
+            None  # in the body of a primitive: the count at which to give up
+        )
         self._is_on_device = False  # whether any input is another library's array
         self._large_constants = ProgramConstants()
         self._small_constants: dict[object, Array] = {}
 
     def new_tracer(self, value: Array) -> Tracer:
-        self._is_on_device |= is_foreign(value)
+        self._is_on_device |= is_on_device(value)
         return self._wrapped(value, Var.like(value))
 
-    def freeze(self, tracer: Tracer) -> Array:
-        return self._wrapped(tracer.value, tracer.link)
+    def current_value(self, tracer: Tracer) -> Array:
+        return self._wrapped(tracer.value, tracer.payload)
 
-    strip = freeze
+    drop_derivative = current_value
 
     def convert(self, tracer: Tracer, to: Function) -> Any:
-        if self._room is not None:
+        if self._inlining_limit is not None:
             raise _StayClosed
-        plain = self._attempt(to, [tracer.value], {}, Op(to, (tracer.link,)))
-        self._append(Op(guard, (tracer.link, to, tree.map_leaves(detached, plain))))
-        return tree.map_leaves(detached, plain)
+        plain = self._attempt(to, [tracer.value], {}, Op(to, (tracer.payload,)))
+        self._append(Op(guard, (tracer.payload, to, tree.map_leaves(private_copy, plain))))
+        return tree.map_leaves(private_copy, plain)
 
     def operand(self, x: Array) -> Any:
         """The `Var` of a recorded value, or a private copy of a constant. Equal ones share it."""
         if self.owns(x):
-            return x.link
-        x = freeze(x)
+            return x.payload
+        x = current_value(x)
         if type(x) is not np.ndarray or x.size >= _INTERNED or x.dtype.hasobject:
             return self._large_constants.keep(x)
         key = (x.shape, x.strides, x.dtype, x.tobytes())
@@ -86,7 +103,7 @@ class Recorder(Trace):
             if (opened := self._open_builtin(func, args, kwargs)) is not None:
                 return opened
 
-        model = next(filter(is_foreign, tree.leaves(args)), None) if self._is_on_device else None
+        model = next(filter(is_on_device, tree.leaves(args)), None) if self._is_on_device else None
         if model is not None and backend_of(model).lacks(func, kwargs):
             if (opened := self._open_up(func, args, kwargs)) is not None:
                 return opened
@@ -94,7 +111,7 @@ class Recorder(Trace):
         values, operands = [], []
         for arg in args:
             if isinstance(arg, Tracer) and arg.owner is self:
-                value, operand = arg.value, arg.link
+                value, operand = arg.value, arg.payload
             elif type(arg) in IMMUTABLE:
                 value = operand = arg
             else:
@@ -110,9 +127,9 @@ class Recorder(Trace):
         op = Op(func, tuple(operands), (), {} if func in WRITES else recorded)
 
         errors = self._changed_errors()
-        if self._room is not None:
+        if self._inlining_limit is not None:
             needs_guard = is_opaque or errors or is_ordered(op) or not is_predictable(op)
-            if needs_guard or len(self.ops) > self._room:
+            if needs_guard or len(self.ops) > self._inlining_limit:
                 raise _StayClosed
         if is_opaque or errors:
             return self._call_opaque(op, args, kwargs, errors)
@@ -122,7 +139,7 @@ class Recorder(Trace):
             self._append(op)
             return self._wrapped(result, op.outputs[0])
         if not (is_predictable(op) and all(map(is_variable, _leaves(result)))):
-            op.expected = outline(result)
+            op.expected = result_type(result)
         return self._finish(op, result)
 
     def _attempt(self, func: Function, values: Args, options: Kwargs, op: Op) -> Array:
@@ -130,9 +147,9 @@ class Recorder(Trace):
             return evaluate(func, values, options)
         except Exception as error:  # the function may catch it, which is a branch
             failed = Op(error_of, (op.func, op.args, op.kwargs))
-            failed.expected = outline(type(error))
+            failed.expected = result_type(type(error))
             self._append(failed)
-            if self._room is None:
+            if self._inlining_limit is None:
                 self.caught.add(type(error))
             raise
 
@@ -143,21 +160,23 @@ class Recorder(Trace):
             return self._wrapped(result, op.outputs[0])
         op.structure = tree.flatten(result)[1]
         result = tree.map_leaves(lambda y: self.new_tracer(y) if is_variable(y) else y, result)
-        op.outputs = tuple(y.link for y in variables_of(result))
+        op.outputs = tuple(y.payload for y in variables_of(result))
         return result
 
     def _call_opaque(self, op: Op, args: Args, kwargs: Kwargs, errors: dict[str, Any]) -> tree.Tree:
         """Call the user's code as a program would: on copies, and with its results copied."""
         func, count = astype if op.func is np.astype else op.func, len(self.ops)
         originals = tree.map_leaves(self._value, (args, kwargs))
-        values, options = copies = tree.map_leaves(detached, originals)
+        values, options = copies = tree.map_leaves(private_copy, originals)
         if isinstance(func, Effect):
-            self.journal_var = self.journal_var or Var(Journal, (), np.dtype(object))
-            op = Op(Journal.once, (self.journal_var, Opaque(func, errors), *op.args), (), op.kwargs)
-            result = self._attempt(self.journal.once, (func, *values), options, op)
+            self.effects_var = self.effects_var or Var(EffectLog, (), np.dtype(object))
+            op = Op(
+                EffectLog.once, (self.effects_var, Opaque(func, errors), *op.args), (), op.kwargs
+            )
+            result = self._attempt(self.effects.once, (func, *values), options, op)
         else:
             op = Op(Opaque(func, errors), op.args, (), op.kwargs)
-            result = tree.map_leaves(detached, self._attempt(func, values, options, op))
+            result = tree.map_leaves(private_copy, self._attempt(func, values, options, op))
 
         if len(self.ops) != count or innermost([result]) is not None:
             # It closes over recorded values, which a later call of it would not have.
@@ -166,7 +185,7 @@ class Recorder(Trace):
                 return func.function(*args, **kwargs)  # its rules have had their say by now
             self.unrepeatable = f"{name_of(func)} closes over a value that changes between calls"
             return result
-        op.expected = outline(result)
+        op.expected = result_type(result)
         result = self._finish(op, result)
         if is_users(func):
             leaves = map(tree.leaves, ((args, kwargs), originals, copies))
@@ -187,7 +206,7 @@ class Recorder(Trace):
         return {}
 
     def _value(self, x: Array) -> Array:
-        return x.value if self.owns(x) else freeze(x)
+        return x.value if self.owns(x) else current_value(x)
 
     def _wrapped(self, value: Array, var: Var) -> Tracer:
         return (RecordedNumber if type(value) in NUMBERS else self.wrap)(self, value, var)
@@ -212,18 +231,21 @@ class Recorder(Trace):
 
         The passes can then fuse it, and whatever it works out from shapes is worked out once.
         """
-        if self._is_on_device and any(type(peek(x)) is np.ndarray for x in args):
+        if self._is_on_device and any(type(raw_value(x)) is np.ndarray for x in args):
             return None  # it moves data between libraries
-        count, room, wrap = len(self.ops), self._room, self.wrap
-        self._room = count + _LONGEST_BODY
+        count, room, wrap = len(self.ops), self._inlining_limit, self.wrap
+        self._inlining_limit = count + _LONGEST_BODY
         try:
-            args, kwargs = tree.map_leaves(freeze, (args, kwargs))
+            args, kwargs = tree.map_leaves(current_value, (args, kwargs))
             result = func.function(*args, **kwargs)
         except (_StayClosed, Exception):  # if the call is at fault, it will raise again
             result = None
-        self._room, self.wrap = room, wrap  # `np.asarray` in the body would have changed `wrap`
+        self._inlining_limit, self.wrap = (
+            room,
+            wrap,
+        )  # `np.asarray` in the body would have changed `wrap`
         if all(map(self.owns, tree.leaves(result))):
-            return tree.map_leaves(freeze, result)
+            return tree.map_leaves(current_value, result)
         del self.ops[count:]
         return None
 

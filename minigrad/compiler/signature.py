@@ -9,7 +9,7 @@ from minigrad import tree
 from minigrad.compiler.guards import Identical, is_variable
 from minigrad.core.tracing import Tracer
 from minigrad.errors import InputError
-from minigrad.operands import holds_tracers
+from minigrad.operands.conversion import holds_tracers
 from minigrad.typing import Args, Kwargs
 
 _DEEP = 16  # levels of containers, below which `tree` looks for cycles

@@ -8,7 +8,7 @@ import numpy as np
 from minigrad.array.items import assign, may_repeat
 from minigrad.compiler.facts import WRITES, is_array, is_numpy
 from minigrad.compiler.numbers import astype
-from minigrad.compiler.opaque import Journal
+from minigrad.compiler.opaque import EffectLog
 from minigrad.compiler.program import Kernel, Op, kind_of
 from minigrad.compiler.text import Namespace
 from minigrad.core.values import NUMBERS
@@ -83,7 +83,7 @@ def call(op: Op, names: Namespace) -> str:
             return f"{names.expression(args[0])}.astype({names.expression(op.outputs[0].dtype)})"
     if type(func) is Kernel:
         return f"{names.kernel(func)}({_arguments(op, names)})"
-    if func is Journal.once:
+    if func is EffectLog.once:
         return f"{names.expression(args[0])}.once({_arguments(op, names, skip=1)})"
     return f"{names.function(astype if func is np.astype else func)}({_arguments(op, names)})"
 

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from minigrad import tree
-from minigrad.compiler.guards import identical, outline, variables_of
+from minigrad.compiler.guards import identical, result_type, variables_of
 from minigrad.compiler.opaque import Opaque
 from minigrad.compiler.program import Kernel, Op, Var
 from minigrad.core.values import Shape
@@ -27,7 +27,7 @@ def spread(x: Any, shape: Shape) -> Any:
     return y
 
 
-def aligned(shape: Shape, dtype: Any) -> np.ndarray[Any, Any]:
+def aligned_empty(shape: Shape, dtype: Any) -> np.ndarray[Any, Any]:
     """An empty array that starts on a cache line, which suits vector instructions."""
     size = math.prod(shape) * np.dtype(dtype).itemsize
     block = np.empty(size + 64, np.uint8)
@@ -53,7 +53,9 @@ class Namespace:
 
     def __init__(self) -> None:
         self.globals: dict[str, Any] = {"np": np, "math": math}
-        self.globals |= {f.__name__: f for f in (identical, outline, variables_of, spread, aligned)}
+        self.globals |= {
+            f.__name__: f for f in (identical, result_type, variables_of, spread, aligned_empty)
+        }
         self.variables: dict[Var, str] = {}
         self.notes: list[str] = []  # what the constants are, for the reader
         self.kernels: dict[str, dict[str, None]] = {}  # the names that each source goes by

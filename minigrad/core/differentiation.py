@@ -16,12 +16,12 @@ from minigrad.core.tracing import (
     Wrap,
     bind,
     convert,
-    freeze,
+    current_value,
+    drop_derivative,
     innermost,
     next_level,
-    strip,
 )
-from minigrad.core.values import as_value, detached, read_only
+from minigrad.core.values import as_value, private_copy, read_only
 from minigrad.errors import InputError, MissingRuleError, TracedConversionError, name_of
 from minigrad.typing import Args, Array, Function, Kwargs
 
@@ -44,7 +44,7 @@ def is_paused(trace: Trace) -> bool:
 
 
 def without_derivatives(values: tree.Tree) -> tree.Tree:
-    return tree.map_leaves(lambda x: detached(strip(x)), values)
+    return tree.map_leaves(lambda x: private_copy(drop_derivative(x)), values)
 
 
 def call_on_plain_values(func: Function, args: Args, kwargs: Kwargs) -> Array:
@@ -53,7 +53,9 @@ def call_on_plain_values(func: Function, args: Args, kwargs: Kwargs) -> Array:
     def lend(arg: tree.Tree) -> tree.Tree:
         if innermost([arg]) is None:
             return arg  # the caller's own list or dict, which the function may change
-        return tree.map_leaves(lambda x: read_only(strip(x)) if isinstance(x, Tracer) else x, arg)
+        return tree.map_leaves(
+            lambda x: read_only(drop_derivative(x)) if isinstance(x, Tracer) else x, arg
+        )
 
     return bind(func, [lend(arg) for arg in args], {key: lend(x) for key, x in kwargs.items()})
 
@@ -98,8 +100,8 @@ class Differentiation(Trace):
     def call_as_constant(self, rule: Rule, args: Args, kwargs: Kwargs) -> Array:
         """Make a non-differentiable call: on plain values, and leaving no record."""
         if not rule.writes:
-            args = [tree.map_leaves(strip, arg) for arg in args]
-            return bind(rule.func, args, kwargs and tree.map_leaves(strip, kwargs))
+            args = [tree.map_leaves(drop_derivative, arg) for arg in args]
+            return bind(rule.func, args, kwargs and tree.map_leaves(drop_derivative, kwargs))
         with paused():  # the function may close over traced values, too
             return without_derivatives(call_on_plain_values(rule.func, args, kwargs))
 
@@ -112,13 +114,13 @@ class Differentiation(Trace):
                 f"{name_of(rule.func)} mixed a traced value with objects that are not numbers.",
                 "Use numbers only: np.nan can stand for None.",
             )
-        return as_value(freeze(y))
+        return as_value(current_value(y))
 
-    def strip(self, tracer: Tracer) -> Array:
-        return strip(tracer.value)
+    def drop_derivative(self, tracer: Tracer) -> Array:
+        return drop_derivative(tracer.value)
 
-    def freeze(self, tracer: Tracer) -> Array:
-        return strip(tracer) if is_paused(self) else super().freeze(tracer)
+    def current_value(self, tracer: Tracer) -> Array:
+        return drop_derivative(tracer) if is_paused(self) else super().current_value(tracer)
 
     def convert(self, tracer: Tracer, to: Function) -> Any:
         if to in (bool, int, operator.index) or is_paused(self):

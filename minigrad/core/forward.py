@@ -4,7 +4,7 @@ from minigrad import tree
 from minigrad.core.differentiation import Differentiation
 from minigrad.core.rule import Rule
 from minigrad.core.tangents import DOES_NOT_EXIST, ZERO, AbstractZero, force
-from minigrad.core.tracing import Tracer, bind, freeze, is_plain_index
+from minigrad.core.tracing import Tracer, bind, current_value, is_plain_index
 from minigrad.core.values import broadcast, broadcasts_to, cast, is_perturbable, zero_tangent
 from minigrad.typing import Args, Array, Kwargs
 
@@ -21,7 +21,7 @@ class ForwardTrace(Differentiation):
             primals.append(primal)
             tangents.append(tangent)
             perturbed |= moves
-        kwargs = kwargs and tree.map_leaves(freeze, kwargs)
+        kwargs = kwargs and tree.map_leaves(current_value, kwargs)
         if not perturbed:
             result = bind(rule.func, primals, kwargs), ZERO
         elif (result := rule.call(tuple(tangents), *primals, **kwargs)) is None:
@@ -41,14 +41,14 @@ class ForwardTrace(Differentiation):
     def _split(self, arg: tree.Tree) -> tuple[Array, Array, bool]:
         """Return an argument's primal, its tangent, and whether that has any non-zero part."""
         if isinstance(arg, Tracer) and arg.owner is self:
-            return arg.value, arg.link, arg.link is not ZERO
+            return arg.value, arg.payload, arg.payload is not ZERO
         if is_plain_index(arg):
             return arg, DOES_NOT_EXIST, False
         if not tree.is_container(arg):
-            return freeze(arg), zero_tangent(arg), False
+            return current_value(arg), zero_tangent(arg), False
         leaves, structure = tree.flatten(arg)
         if not any(map(self.owns, leaves)):
-            return tree.map_leaves(freeze, arg), zero_tangent(arg), False
+            return tree.map_leaves(current_value, arg), zero_tangent(arg), False
         primals, tangents, moves = zip(*map(self._split, leaves), strict=True)
         return tree.unflatten(structure, primals), tree.unflatten(structure, tangents), any(moves)
 
@@ -64,5 +64,5 @@ class ForwardTrace(Differentiation):
                 got = repr(dy) if shape is None else f"shape {shape}"
                 fault = f"returned a tangent of {got} for a result of shape {y.shape}"
                 raise rule.error(fault, "Give the tangent the result's shape, or return mg.Zero().")
-            dy = broadcast(dy, y.shape, beside=y)
+            dy = broadcast(dy, y.shape, like=y)
         return self.wrap(self, y, cast(dy, y.dtype))

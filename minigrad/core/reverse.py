@@ -35,7 +35,7 @@ class Nodes(NamedTuple):
 
 
 # The result, the pullback, the arguments, and the rule to blame for a wrong cotangent.
-Entry: TypeAlias = tuple[Node | Nodes, Pullback, list[Node | Nodes | None], Rule]
+TapeEntry: TypeAlias = tuple[Node | Nodes, Pullback, list[Node | Nodes | None], Rule]
 
 
 class ReverseTrace(Differentiation):
@@ -45,7 +45,7 @@ class ReverseTrace(Differentiation):
 
     def __init__(self, wrap: Wrap, rules: Rules) -> None:
         super().__init__(wrap, rules)
-        self.tape: list[Entry] = []
+        self.tape: list[TapeEntry] = []
         self.constants = Constants()
 
     def new_tracer(self, value: Array) -> Tracer:
@@ -58,7 +58,7 @@ class ReverseTrace(Differentiation):
             if type(arg) in IMMUTABLE:
                 primal, parent = arg, None
             elif isinstance(arg, Tracer) and arg.owner is self:
-                primal, parent = arg.value, arg.link
+                primal, parent = arg.value, arg.payload
             elif type(arg) is ndarray:
                 primal, parent = self.constants.keep(arg), None
             else:
@@ -85,7 +85,7 @@ class ReverseTrace(Differentiation):
         return tree.unflatten(structure, outputs)
 
     def nodes_of(self, leaves: list[Array], structure: tree.Structure) -> Node | Nodes | None:
-        nodes = [leaf.link if self.owns(leaf) else None for leaf in leaves]
+        nodes = [leaf.payload if self.owns(leaf) else None for leaf in leaves]
         if not any(nodes):
             return None
         return nodes[0] if structure is tree.LEAF else Nodes(structure, nodes)

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from numpy import float64, ndarray
 
 from minigrad import tree
-from minigrad.core.reverse import Entry, Node, Nodes
+from minigrad.core.reverse import Node, Nodes, TapeEntry
 from minigrad.core.rule import Rule
 from minigrad.core.tangents import ZERO, AbstractZero, Increment, force
 from minigrad.core.values import as_value, broadcasts_to, cast, copied, sum_to_shape
@@ -22,7 +22,7 @@ class Sweep:
         # Pullbacks pass arrays on, so a total may be updated in place only if it is listed here.
         self.owned: set[Node] = set()
 
-    def run(self, backwards: Iterable[Entry]) -> None:
+    def run(self, backwards: Iterable[TapeEntry]) -> None:
         totals = self.totals
         for output, pullback, parents, rule in backwards:
             if type(output) is Node:

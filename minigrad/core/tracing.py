@@ -34,12 +34,12 @@ def is_plain_index(x: object) -> bool:
 class Tracer:
     """A value as one trace, its owner, sees it. `link` is the owner's note, such as a tangent."""
 
-    __slots__ = ("link", "owner", "value")
+    __slots__ = ("owner", "payload", "value")
 
-    def __init__(self, owner: "Trace", value: Array, link: Any) -> None:
+    def __init__(self, owner: "Trace", value: Array, payload: Any) -> None:
         self.owner = owner
         self.value = value
-        self.link = link
+        self.payload = payload
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -86,13 +86,13 @@ class Trace:
         """Give Python a plain `bool`, `float` or array for the tracer, or say why not."""
         raise NotImplementedError
 
-    def freeze(self, tracer: Tracer) -> Array:
+    def current_value(self, tracer: Tracer) -> Array:
         """The tracer's present value, out of reach of later writes by whoever holds it."""
-        return self.wrap(self, tracer.value, tracer.link)
+        return self.wrap(self, tracer.value, tracer.payload)
 
-    def strip(self, tracer: Tracer) -> Array:
+    def drop_derivative(self, tracer: Tracer) -> Array:
         """The tracer's value without any derivative. It stays batched or recorded."""
-        return self.wrap(self, strip(tracer.value), tracer.link)
+        return self.wrap(self, drop_derivative(tracer.value), tracer.payload)
 
 
 def bind(func: Function, args: Args, kwargs: Kwargs) -> Array:
@@ -138,19 +138,19 @@ def trace_of(tracer: Tracer) -> Trace:
     return tracer.owner
 
 
-def freeze(x: Array) -> Array:
-    return trace_of(x).freeze(x) if isinstance(x, Tracer) else x
+def current_value(x: Array) -> Array:
+    return trace_of(x).current_value(x) if isinstance(x, Tracer) else x
 
 
-def strip(x: Array) -> Array:
-    return trace_of(x).strip(x) if isinstance(x, Tracer) else x
+def drop_derivative(x: Array) -> Array:
+    return trace_of(x).drop_derivative(x) if isinstance(x, Tracer) else x
 
 
 def convert(x: Array, to: Function) -> Any:
     return trace_of(x).convert(x, to) if isinstance(x, Tracer) else to(x)
 
 
-def peek(x: Array) -> Array:
+def raw_value(x: Array) -> Array:
     """The plain value beneath every trace. Use its type and layout, never its numbers."""
     while isinstance(x, Tracer):
         x = x.value

@@ -9,7 +9,7 @@ from numpy import ndarray
 
 from minigrad import tree
 from minigrad.core.tangents import DOES_NOT_EXIST, ZERO, AbstractZero
-from minigrad.core.tracing import Tracer, freeze, peek
+from minigrad.core.tracing import Tracer, current_value, raw_value
 from minigrad.typing import Array
 
 Shape = tuple[int, ...]
@@ -46,9 +46,9 @@ def zero_tangent(x: tree.Tree) -> tree.Tree:
     return tree.map_leaves(zero_tangent, x) if perturbable else DOES_NOT_EXIST
 
 
-def zeros(shape: Shape, dtype: np.dtype[Any], beside: Array) -> Array:
+def zeros(shape: Shape, dtype: np.dtype[Any], like: Array) -> Array:
     """Plain zeros, from the array library and on the device of `beside`."""
-    model = peek(beside)
+    model = raw_value(like)
     if type(model) is ndarray or not is_array(model):
         return np.zeros(shape, dtype)
     return np.zeros_like(model, dtype, order="C", shape=shape)
@@ -68,9 +68,9 @@ def broadcasts_to(shape: Shape, target: Shape) -> bool:
     return len(shape) <= len(target) and all(size in (1, wanted) for size, wanted in pairs)
 
 
-def broadcast(x: Array, shape: Shape, beside: Array = None) -> Array:
-    if beside is not None and not isinstance(peek(beside), (ndarray, np.generic)):
-        x = x + zeros((), x.dtype, beside)  # a number joins the arrays on their device
+def broadcast(x: Array, shape: Shape, like: Array = None) -> Array:
+    if like is not None and not isinstance(raw_value(like), (ndarray, np.generic)):
+        x = x + zeros((), x.dtype, like)  # a number joins the arrays on their device
     if type(x) in (ndarray, np.float64, np.float32) and math.prod(shape) < 16 * _SMALL:
         spread = np.empty(shape, x.dtype)
         spread[...] = x
@@ -95,9 +95,9 @@ def copied(x: Array) -> Array:
     return x if isinstance(x, np.generic) else np.copy(x)
 
 
-def detached(x: Array) -> Array:
+def private_copy(x: Array) -> Array:
     """The same value, such that no later write into either one reaches the other."""
-    x = freeze(x)
+    x = current_value(x)
     return x.copy("K") if is_array(x) else x
 
 
@@ -133,7 +133,7 @@ class Constants:
         return copy
 
     def keep_other(self, x: Array) -> Array:
-        return detached(x)
+        return private_copy(x)
 
 
 def same_bits(a: np.ndarray[Any, Any], b: np.ndarray[Any, Any]) -> bool:

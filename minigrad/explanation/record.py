@@ -16,7 +16,7 @@ from minigrad.explanation.watch import WatchedForward, WatchedReverse, WatchedSw
 from minigrad.transforms import boundary
 from minigrad.transforms.boundary import Inputs
 from minigrad.transforms.forward import admit_tangents, push
-from minigrad.transforms.reverse import Linearization
+from minigrad.transforms.reverse import ForwardPass
 from minigrad.typing import Array, Function
 
 
@@ -94,7 +94,7 @@ def _delivered(derivative: Array, primal: Array) -> Array:
 
 
 def record_reverse(f: Observed, inputs: Inputs, cotangent: tree.Tree) -> Record:
-    forward_pass = Linearization(f, inputs, False, WatchedReverse)
+    forward_pass = ForwardPass(f, inputs, False, WatchedReverse)
     outputs = [as_value(y) for y in forward_pass.outputs]
     if cotangent is None:
         seeds = [_ones(y) for y in outputs]
@@ -109,7 +109,7 @@ def record_reverse(f: Observed, inputs: Inputs, cotangent: tree.Tree) -> Record:
         if f.trace.owns(y) and isinstance(seed, AbstractZero):
             step.seed = step.seed or summarise(seed)
         elif f.trace.owns(y):
-            sweep.add(y.link, seed)
+            sweep.add(y.payload, seed)
     sweep.run(reversed(forward_pass.tape))
     found = [
         DOES_NOT_EXIST if node is None else _delivered(sweep.totals.get(node, ZERO), x)

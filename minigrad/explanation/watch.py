@@ -10,11 +10,11 @@ from typing import Any
 from minigrad import tree
 from minigrad.core.differentiation import Differentiation, is_paused
 from minigrad.core.forward import ForwardTrace
-from minigrad.core.reverse import Entry, Node, Nodes, ReverseTrace
+from minigrad.core.reverse import Node, Nodes, ReverseTrace, TapeEntry
 from minigrad.core.rule import Rule, Rules
 from minigrad.core.sweep import Sweep
 from minigrad.core.tangents import DOES_NOT_EXIST, AbstractZero, Thunk, force
-from minigrad.core.tracing import Tracer, Wrap, peek
+from minigrad.core.tracing import Tracer, Wrap, raw_value
 from minigrad.core.values import is_array, is_perturbable
 from minigrad.errors import callers
 from minigrad.explanation.journal import Journal, short_name
@@ -45,7 +45,7 @@ class Watcher(Differentiation):
 
     def enter(self, y: Array, **facts: Any) -> Step:
         """Add the step that made `y`."""
-        step = self.journal.add(peek(y), within=self._within, **facts)
+        step = self.journal.add(raw_value(y), within=self._within, **facts)
         if self.owns(y):
             self.adopt(y, step)
         elif not is_perturbable(y):
@@ -100,8 +100,8 @@ class Watcher(Differentiation):
             self.enter(result, rule="conversion", cut=cut, **self._facts(to, tracer))
         return result
 
-    def strip(self, tracer: Tracer) -> Array:
-        result = super().strip(tracer)
+    def drop_derivative(self, tracer: Tracer) -> Array:
+        result = super().drop_derivative(tracer)
         if not self._busy:
             cut = _cutter(self, "a call that uses it as a constant")
             facts = self._facts(ignore if cut == "ignore" else stop_gradient, tracer)
@@ -140,7 +140,7 @@ class WatchedForward(Watcher, ForwardTrace):
         # A rule may return its argument, so each step gets an object of its own.
         tracer.value = tracer.value.view() if is_array(tracer.value) else tracer.value.copy()
         super().adopt(tracer, step)
-        step.derivative = summarise(tracer.link)
+        step.derivative = summarise(tracer.payload)
 
     def apply(self, rule: Rule, args: Args, kwargs: Kwargs) -> Array:
         returned: list[Array] = []
@@ -169,7 +169,7 @@ class WatchedReverse(Watcher, ReverseTrace):
             super().__setattr__(name, value)
 
     def key(self, tracer: Tracer) -> Hashable:
-        node: Node = tracer.link
+        node: Node = tracer.payload
         return node
 
 
@@ -185,10 +185,10 @@ class WatchedSweep(Sweep):
         self.made = made
         self.senders: list[Step] = []  # the results of one call; none while outputs are seeded
 
-    def run(self, backwards: Iterable[Entry]) -> None:
+    def run(self, backwards: Iterable[TapeEntry]) -> None:
         super().run(map(self._announce, backwards))
 
-    def _announce(self, entry: Entry) -> Entry:
+    def _announce(self, entry: TapeEntry) -> TapeEntry:
         output, pullback, parents, rule = entry
         reached = [self.made[node] for node in _nodes(output) if node in self.totals]
         # The first speaks for all, so it is the one that a NaN or a number would come from.

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 from minigrad.array import creation
-from minigrad.array.constant import CONSTANTS, lift_new
-from minigrad.core.tracing import Tracer, peek, running
-from minigrad.operands import as_operand, holds_tracers, is_scalar
+from minigrad.array.constant import CONSTANTS, new_as_writable
+from minigrad.core.tracing import Tracer, raw_value, running
+from minigrad.operands.conversion import as_operand, holds_tracers, is_scalar
 from minigrad.typing import Array
 
 
@@ -25,7 +25,7 @@ class Concatenator:
         directive = items[:1] if isinstance(items[0], str) else ()
         parts = [_spanned(item) for item in items[len(directive) :]]
         if not holds_tracers(parts):
-            return CONSTANTS.lift(self.original[key])
+            return CONSTANTS.as_writable(self.original[key])
         parts = [as_operand(part) for part in parts]
         ends = np.cumsum([np.size(part) for part in parts])
         positions = [
@@ -56,12 +56,12 @@ class Grid:
     def __getitem__(self, key: Any) -> Array:
         spans = key if isinstance(key, tuple) else (key,)
         if not holds_tracers([(s.start, s.stop, s.step) for s in spans if isinstance(s, slice)]):
-            return lift_new(self.original[key], ())
+            return new_as_writable(self.original[key], ())
         axes = [_spanned(span) * 1.0 for span in spans]
         if not isinstance(key, tuple):
             return axes[0]
         grids = np.meshgrid(*axes, indexing="ij", sparse=self.original.sparse)
-        return lift_new(tuple(grids), ()) if self.original.sparse else np.stack(grids)
+        return new_as_writable(tuple(grids), ()) if self.original.sparse else np.stack(grids)
 
 
 def isscalar(element: object) -> bool:
@@ -72,7 +72,7 @@ def fromiter(iter: Any, dtype: Any, count: int = -1) -> Array:
     entries = list(iter) if count < 0 else [x for _, x in zip(range(count), iter, strict=False)]
     if holds_tracers(entries) and len(entries) >= count:
         return creation.array(entries, dtype)
-    return CONSTANTS.lift(np.fromiter(entries, dtype, count))
+    return CONSTANTS.as_writable(np.fromiter(entries, dtype, count))
 
 
 def asarray_chkfinite(a: Array, dtype: Any = None, order: Any = None) -> Array:
@@ -84,7 +84,7 @@ def asarray_chkfinite(a: Array, dtype: Any = None, order: Any = None) -> Array:
 
 def require(a: Array, dtype: Any = None, requirements: Any = None) -> Array:
     if not holds_tracers(a):
-        return lift_new(np.require(a, dtype, requirements), a)
+        return new_as_writable(np.require(a, dtype, requirements), a)
     np.require(0.0, None, requirements)  # refuses what NumPy would
     wanted = {name[0].upper() for name in requirements or ()}
     a = creation.asarray(a, dtype, next((order for order in "CF" if order in wanted), None))
@@ -104,7 +104,7 @@ def shuffle(x: Array) -> None:
 class _CountsTracers(type):
     def __instancecheck__(cls, x: object) -> bool:
         if isinstance(x, Tracer):
-            return not is_scalar(x) and isinstance(peek(x), np.ndarray)
+            return not is_scalar(x) and isinstance(raw_value(x), np.ndarray)
         return isinstance(x, np.ndarray)
 
     def __subclasscheck__(cls, kind: type) -> bool:
@@ -116,7 +116,7 @@ class ndarray(np.ndarray[Any, Any], metaclass=_CountsTracers):
 
     def __new__(cls, *args: Any, **kwargs: Any) -> Any:
         if cls is ndarray:
-            return CONSTANTS.lift(np.ndarray(*args, **kwargs))
+            return CONSTANTS.as_writable(np.ndarray(*args, **kwargs))
         return super().__new__(cls, *args, **kwargs)
 
 

@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 
 from minigrad.array import functions
-from minigrad.array.constant import lift_new
+from minigrad.array.constant import new_as_writable
 from minigrad.core.tracing import Tracer, running
-from minigrad.operands import as_operand, holds_tracers, packed
+from minigrad.operands.conversion import as_operand, holds_tracers, packed
 from minigrad.typing import Args, Array, Function, Kwargs
 
 DISPATCHER = type(np.sum)
@@ -37,7 +37,7 @@ class StandIn:
         if holds_tracers((args, kwargs)):
             return _call_traced(function, args, kwargs)
         # A function that is passed in, as to np.fromfunction, may close over traced values.
-        return lift_new(packed(function(*args, **kwargs)), (args, kwargs))
+        return new_as_writable(packed(function(*args, **kwargs)), (args, kwargs))
 
     def __getattr__(self, name: str) -> Any:
         value = getattr(self.__wrapped__, name)
@@ -73,4 +73,4 @@ def _call_traced(function: Function, args: Args, kwargs: Kwargs) -> Array:
         elif len(args) == 3:  # the target and the index stay as they are
             args = (*args[:2], as_operand(args[2]))
         return function(*args, **kwargs)
-    return lift_new(function(*args, **kwargs), (args, kwargs))
+    return new_as_writable(function(*args, **kwargs), (args, kwargs))

@@ -13,10 +13,10 @@ import numpy as np
 from minigrad import tree
 from minigrad.core.rule import Rule
 from minigrad.core.tangents import Thunk, force
-from minigrad.core.tracing import freeze
-from minigrad.core.values import detached, read_only
+from minigrad.core.tracing import current_value
+from minigrad.core.values import private_copy, read_only
 from minigrad.errors import EscapedTracerError, MinigradError
-from minigrad.operands import packed
+from minigrad.operands.conversion import packed
 from minigrad.registry.declared import Chain, Declared, NoDerivative
 from minigrad.registry.ruleset import Hook
 from minigrad.registry.signatures import keywords_of
@@ -25,8 +25,8 @@ from minigrad.typing import Args, Array, Function, Kwargs, Pullback, Tangents
 
 def adapt(supplied: Function, hook: Hook, func: Function, plugin: str) -> Iterator[Rule]:
     if isinstance(supplied, Chain):
-        for link in supplied.rules:
-            yield from adapt(link, hook, func, plugin)
+        for rule in supplied.rules:
+            yield from adapt(rule, hook, func, plugin)
         return
     if isinstance(supplied, NoDerivative):
         kind, writes = "non_differentiable", not supplied.pure
@@ -64,7 +64,9 @@ def is_elementwise_ufunc(func: Function) -> bool:
 
 def _isolated(values: tree.Tree) -> tree.Tree:
     def isolate(x: Array) -> Array:
-        return Thunk(lambda: _isolated(force(x))) if isinstance(x, Thunk) else detached(packed(x))
+        return (
+            Thunk(lambda: _isolated(force(x))) if isinstance(x, Thunk) else private_copy(packed(x))
+        )
 
     return tree.map_leaves(isolate, values)
 
@@ -76,7 +78,7 @@ def _check_pair(rule: Rule, result: object, form: str) -> None:
 
 def _call_guarded(rule: Rule, first: Args, args: Args, kwargs: Kwargs) -> Any:
     # Other pullbacks hold the same primals, so a write into one must fail.
-    args, kwargs = tree.map_leaves(lambda x: read_only(freeze(x)), (args, kwargs))
+    args, kwargs = tree.map_leaves(lambda x: read_only(current_value(x)), (args, kwargs))
     try:
         return rule.call(*first, *args, **kwargs)
     except MinigradError:

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 
 from minigrad.core.tangents import DOES_NOT_EXIST, ZERO
-from minigrad.core.tracing import Tracer, peek
+from minigrad.core.tracing import Tracer, raw_value
 from minigrad.core.values import is_array
-from minigrad.operands import is_scalar
-from minigrad.registry.signatures import spelling_of
+from minigrad.operands.conversion import is_scalar
+from minigrad.registry.signatures import signature_of
 from minigrad.typing import Function
 
 TypePattern = type | tuple[type, ...] | EllipsisType | Any
@@ -46,9 +46,9 @@ class NoDerivative:
         open_ended = self.types[-1] is Ellipsis
         types: tuple[Any, ...] = self.types[:-1] if open_ended else self.types
         if len(args) < len(types):  # a parameter with a default arrives by keyword
-            spelling = getattr(self.func, "spelling", None) or spelling_of(self.func)
-            given = spelling.defaults | kwargs
-            args += tuple(given[n] for n in spelling.names[len(args) : len(types)] if n in given)
+            signature = getattr(self.func, "signature", None) or signature_of(self.func)
+            given = signature.defaults | kwargs
+            args += tuple(given[n] for n in signature.names[len(args) : len(types)] if n in given)
         if len(args) < len(types) or (len(args) > len(types) and not open_ended):
             return False
         return all(map(isinstance, map(_stand_in, args), types))
@@ -66,7 +66,7 @@ def _stand_in(x: object) -> object:
     """A plain value of the type that `x` would have if nothing traced it."""
     if not isinstance(x, Tracer):
         return x
-    value = peek(x)
+    value = raw_value(x)
     return np.zeros((), x.dtype)[()] if is_scalar(x) and is_array(value) else value
 
 

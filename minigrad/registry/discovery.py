@@ -4,7 +4,7 @@ import importlib
 import os
 
 from minigrad.errors import PluginWarning, warn
-from minigrad.registry.hooks import PROJECT
+from minigrad.registry.hookspecs import PROJECT
 from minigrad.registry.snapshot import Plugin, manager_for
 
 DISABLE_VARIABLE = "MINIGRAD_DISABLE_PLUGINS"

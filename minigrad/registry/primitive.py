@@ -10,10 +10,10 @@ import numpy as np
 from minigrad import tree
 from minigrad.core.differentiation import Differentiation, is_paused
 from minigrad.core.tracing import bind, innermost, running
-from minigrad.operands import is_object_array, packed
-from minigrad.registry.signatures import Spelling
+from minigrad.operands.conversion import is_object_array, packed
+from minigrad.registry.signatures import Signature
+from minigrad.registry.wrapper import Wrapper
 from minigrad.typing import Args, Function, Kwargs, Transformed
-from minigrad.wrapper import Wrapper
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -24,7 +24,7 @@ class Primitive(Wrapper):
 
     def __init__(self, function: Function) -> None:
         super().__init__(function)
-        self.spelling = Spelling(function)
+        self.signature = Signature(function)
         self.notes: WeakKeyDictionary[object, dict[Any, Any]] = WeakKeyDictionary()  # by snapshot
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
@@ -32,7 +32,7 @@ class Primitive(Wrapper):
         if traces and any(map(is_object_array, tree.leaves((args, kwargs)))):
             args, kwargs = tree.map_leaves(packed, (args, kwargs))
         if innermost((*args, *kwargs.values())) is not None:
-            return bind(self, *self.spelling(args, kwargs))
+            return bind(self, *self.signature(args, kwargs))
         for trace in reversed(traces):
             if isinstance(trace, Differentiation) and not is_paused(trace):
                 return self._call_inside(trace, args, kwargs)
@@ -43,7 +43,7 @@ class Primitive(Wrapper):
         for rule in trace.rules[self]:
             if rule.kind != "non_differentiable":
                 break
-            args, kwargs = self.spelling(args, kwargs)
+            args, kwargs = self.signature(args, kwargs)
             if rule.writes and rule.call(*args, **kwargs):
                 return trace.call_as_constant(rule, args, kwargs)
         return self.function(*args, **kwargs)

@@ -6,7 +6,7 @@ from typing import Literal, TypeVar
 from minigrad.errors import RuleError, callers, name_of
 from minigrad.registry.declared import Chain, Declared, NoDerivative, TypePattern
 from minigrad.registry.derived import linear_rules, scalar_rules
-from minigrad.registry.hooks import hookimpl
+from minigrad.registry.hookspecs import hookimpl
 from minigrad.registry.primitive import is_interceptable
 from minigrad.typing import BatchRule, FRule, Function, RRule
 

@@ -38,7 +38,7 @@ def _parameters(func: Function) -> list[inspect.Parameter] | None:
         return None
 
 
-class Spelling:
+class Signature:
     """Rewrites calls of one function."""
 
     def __init__(self, func: Function) -> None:
@@ -65,7 +65,7 @@ class Spelling:
         return moved, rest
 
 
-spelling_of = functools.cache(Spelling)
+signature_of = functools.cache(Signature)
 
 
 def keywords_of(rule: Any) -> frozenset[str] | None:

@@ -11,7 +11,7 @@ from minigrad.core.tracing import Tracer
 from minigrad.errors import PluginError, name_of
 from minigrad.registry.adapt import adapt
 from minigrad.registry.backend import Backend
-from minigrad.registry.hooks import PROJECT, Hooks
+from minigrad.registry.hookspecs import PROJECT, Hooks
 from minigrad.registry.primitive import Primitive, is_users
 from minigrad.registry.ruleset import Hook
 from minigrad.typing import Function

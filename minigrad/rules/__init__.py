@@ -1,11 +1,22 @@
-"""The built-in plugins: a module for each family, whose `rules` go through the usual hooks."""
+"""The derivatives of NumPy's functions: a package for each subject, and a plugin for each package.
+
+They are plugins like any other, and import only what minigrad makes public.
+"""
 
 import importlib
 import pkgutil
 
 
 def load() -> list[tuple[str, object]]:
-    """Each family's plugin, by the name of its module."""
-    names = [f"{__name__}.{module.name}" for module in pkgutil.iter_modules(__path__)]
-    modules = map(importlib.import_module, sorted(names))
-    return [(module.__name__, module.rules) for module in modules if hasattr(module, "rules")]
+    """Each subject's plugin, by the name of its package. A module adds its rules on import."""
+    names = [module.name for module in pkgutil.walk_packages(__path__, f"{__name__}.")]
+    modules = [importlib.import_module(name) for name in names]
+    return [
+        (m.__name__, m.rules)
+        for m in modules
+        if (
+            hasattr(getattr(m, "rules", None), "lookup")
+            and (hasattr(m, "__path__") or m.__name__.count(".") == 2)
+        )
+        or m.__name__.endswith(("subgraphs", "declarations"))
+    ]

@@ -38,10 +38,10 @@ def with_batch_axis(x: Array, is_batched: bool, size: int) -> Array:
     return x if is_batched else np.broadcast_to(x, (size, *shape_of(x)))
 
 
-def or_zeros(tangent: Array, primal: Array, beside: Array) -> Array:
+def or_zeros(tangent: Array, primal: Array, like: Array) -> Array:
     """`tangent` as an array. A symbolic zero gets the shape of `primal`, the rest from `beside`."""
     if isinstance(tangent, AbstractZero):
-        return zeros(shape_of(primal), beside.dtype, beside)
+        return zeros(shape_of(primal), like.dtype, like)
     return tangent
 
 

@@ -1,7 +1,7 @@
 """The plugin that answers for functions decorated with `mg.non_differentiable`."""
 
 from minigrad.registry.declared import NoDerivative
-from minigrad.registry.hooks import hookimpl
+from minigrad.registry.hookspecs import hookimpl
 from minigrad.registry.primitive import NonDifferentiable
 from minigrad.typing import Function
 

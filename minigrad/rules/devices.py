@@ -1,7 +1,7 @@
 """Moving a value between the host and a device. The adjoint is the way back."""
 
 from minigrad.core.tangents import DOES_NOT_EXIST
-from minigrad.registry.devices import model_of, moved
+from minigrad.devices.placement import device_marker, moved
 from minigrad.registry.ruleset import RuleSet
 from minigrad.rules.common import Batched, Wanted
 from minigrad.typing import Array, Pullback, Tangents
@@ -10,16 +10,16 @@ rules = RuleSet(pure=True)
 
 
 @rules.frule(moved)
-def moved_frule(tangents: Tangents, x: Array, model: Array) -> tuple[Array, Array]:
-    return moved(x, model), moved(tangents[0], model)
+def moved_frule(tangents: Tangents, x: Array, like: Array) -> tuple[Array, Array]:
+    return moved(x, like), moved(tangents[0], like)
 
 
 @rules.rrule(moved, selective=True)
-def moved_rrule(wanted: Wanted, x: Array, model: Array) -> tuple[Array, Pullback]:
-    origin = model_of(x)
-    return moved(x, model), lambda dy: (moved(dy, origin), DOES_NOT_EXIST)
+def moved_rrule(wanted: Wanted, x: Array, like: Array) -> tuple[Array, Pullback]:
+    origin = device_marker(x)
+    return moved(x, like), lambda dy: (moved(dy, origin), DOES_NOT_EXIST)
 
 
 @rules.batch(moved)
-def moved_batch(batched: Batched, x: Array, model: Array) -> Array:
-    return moved(x, model)
+def moved_batch(batched: Batched, x: Array, like: Array) -> Array:
+    return moved(x, like)

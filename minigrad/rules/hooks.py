@@ -6,8 +6,8 @@ from minigrad.core.values import is_perturbable
 from minigrad.registry.derived import conj
 from minigrad.registry.ruleset import RuleSet
 from minigrad.rules.common import Batched, Wanted, with_batch_axis
+from minigrad.transforms.derivative_hooks import PerExample, fire, hooked
 from minigrad.transforms.direct import materialize
-from minigrad.transforms.hooks import PerExample, fire, hooked
 from minigrad.transforms.nans import strong_multiply, times
 from minigrad.typing import Array, Function, Pullback, Tangents
 

@@ -9,7 +9,7 @@ from minigrad.core.rule import Rule
 from minigrad.core.sweep import fit
 from minigrad.core.tangents import ZERO, AbstractZero, force
 from minigrad.core.values import as_value, is_perturbable
-from minigrad.registry.hooks import hookimpl
+from minigrad.registry.hookspecs import hookimpl
 from minigrad.registry.ruleset import Hook, RuleSet
 from minigrad.registry.signatures import keywords_of
 from minigrad.transforms.boundary import zeros_like

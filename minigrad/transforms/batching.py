@@ -8,8 +8,8 @@ import numpy as np
 from minigrad import tree
 from minigrad.core.differentiation import without_derivatives
 from minigrad.core.rule import Rule
-from minigrad.core.tracing import Trace, Tracer, Wrap, bind, freeze, innermost
-from minigrad.core.values import as_value, detached, is_value, zeros
+from minigrad.core.tracing import Trace, Tracer, Wrap, bind, current_value, innermost
+from minigrad.core.values import as_value, is_value, private_copy, zeros
 from minigrad.errors import BatchingError, name_of
 from minigrad.registry.adapt import is_elementwise_ufunc
 from minigrad.registry.primitive import Effect
@@ -17,7 +17,7 @@ from minigrad.registry.snapshot import Snapshot
 from minigrad.typing import Args, Array, Function, Kwargs
 
 
-def aligned(batched: Sequence[bool], args: Args) -> list[Array]:
+def align_examples(batched: Sequence[bool], args: Args) -> list[Array]:
     """Add axes after each batch axis, so that the examples broadcast as they would alone."""
     rank = max(np.ndim(x) - flag for flag, x in zip(batched, args, strict=True))
     return [
@@ -59,7 +59,9 @@ class BatchTrace(Trace):
                 return result
         elementwise = is_elementwise_ufunc(func) or any(rule.elementwise for rule in derivatives)
         if elementwise and not by_keyword and self._all_numbers(args, kwargs):
-            values = aligned([self.owns(arg) for arg in args], [self._beneath(x) for x in args])
+            values = align_examples(
+                [self.owns(arg) for arg in args], [self._beneath(x) for x in args]
+            )
             result = bind(func, values, kwargs)
             return tree.map_leaves(lambda y: self.wrap(self, y, None), result)
         return self._loop(func, args, kwargs)
@@ -72,7 +74,7 @@ class BatchTrace(Trace):
         )
 
     def _beneath(self, x: Array) -> Array:
-        return x.value if self.owns(x) else freeze(x)
+        return x.value if self.owns(x) else current_value(x)
 
     @staticmethod
     def _all_numbers(args: Args, kwargs: Kwargs) -> bool:
@@ -91,7 +93,7 @@ class BatchTrace(Trace):
             if getattr(y, "shape", ())[:1] != (self.size,):
                 fault = f"returned shape {np.shape(y)} for a batch of {self.size}"
                 raise rule.error(fault, "Return every result with the batch axis first.")
-            return self.wrap(self, detached(y) if rule.writes else freeze(y), None)
+            return self.wrap(self, private_copy(y) if rule.writes else current_value(y), None)
 
         return tree.map_leaves(wrap, result)
 
@@ -100,15 +102,15 @@ class BatchTrace(Trace):
 
         def example(x: Array, i: int) -> Array:
             if not self.owns(x):
-                return freeze(x)
-            return detached(x.value[i]) if self.size else zeros(x.shape, x.dtype, x) + 1
+                return current_value(x)
+            return private_copy(x.value[i]) if self.size else zeros(x.shape, x.dtype, x) + 1
 
         results = []
         for i in range(max(self.size, 1)):  # an empty batch still needs the result's shape
             result = bind(func, *tree.map_leaves(lambda x, i=i: example(x, i), (args, kwargs)))  # type: ignore[misc]
             if innermost([result]) is self:
                 return self._open_closure(func, args, kwargs)
-            results.append(tree.flatten(tree.map_leaves(detached, result)))
+            results.append(tree.flatten(tree.map_leaves(private_copy, result)))
         columns = zip(*[leaves for leaves, _ in results], strict=False)
         stacked = [self._stacked(func, list(map(as_value, column))) for column in columns]
         if any(structure != results[0][1] for _, structure in results):

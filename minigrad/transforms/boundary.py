@@ -13,11 +13,11 @@ from minigrad.array.constant import CONSTANTS
 from minigrad.array.objects import explained
 from minigrad.array.traced import has_made_object_arrays
 from minigrad.core.tangents import AbstractZero
-from minigrad.core.tracing import Trace, Tracer, bind, freeze, peek, trace_of
-from minigrad.core.values import NUMBERS, as_value, cast, detached, is_array, is_value, zeros
+from minigrad.core.tracing import Trace, Tracer, bind, current_value, raw_value, trace_of
+from minigrad.core.values import NUMBERS, as_value, cast, is_array, is_value, private_copy, zeros
+from minigrad.devices.placement import explained_by_plugins, on_device_or_host_of
 from minigrad.errors import InputError
-from minigrad.operands import as_operand, is_object_array, is_scalar, packed
-from minigrad.registry.devices import explained_by_plugins, on_device_or_host_of
+from minigrad.operands.conversion import as_operand, is_object_array, is_scalar, packed
 from minigrad.typing import Args, Array, Function, Kwargs
 
 Argnums = int | Sequence[int]
@@ -98,7 +98,7 @@ class Inputs:
         value = with_dtype(as_operand(leaf))
         kind = value.dtype.kind if is_value(value) else "O"
         if kind in "fc":
-            return detached(value)
+            return private_copy(value)
         if kind in "bUS" or (allow_int and (kind in "iu" or isinstance(leaf, int))):
             return None
         if kind in "iu" or isinstance(leaf, int):
@@ -122,7 +122,9 @@ def is_setting(leaf: object) -> bool:
 def with_dtype(x: Array) -> Array:
     """A Python float counts as float64, under `jit` too."""
     if isinstance(x, Tracer):
-        return bind(x.dtype.type, (x,), {}) if type(peek(x)) in NUMBERS and x.owner.level else x
+        return (
+            bind(x.dtype.type, (x,), {}) if type(raw_value(x)) in NUMBERS and x.owner.level else x
+        )
     return np.float64(x) if isinstance(x, float) else as_value(x)
 
 
@@ -140,8 +142,8 @@ def call_traced(trace: Trace, f: Function, args: Args, kwargs: Kwargs) -> tree.T
 def _settled(leaf: Array) -> Array:
     leaf = packed(leaf) if is_object_array(leaf) else leaf
     if isinstance(leaf, Tracer) and trace_of(leaf) is CONSTANTS:
-        return detached(leaf)
-    return freeze(leaf)
+        return private_copy(leaf)
+    return current_value(leaf)
 
 
 def split_aux(result: tree.Tree, has_aux: bool) -> tuple[tree.Tree, tree.Tree]:
@@ -157,7 +159,7 @@ def split_aux(result: tree.Tree, has_aux: bool) -> tuple[tree.Tree, tree.Tree]:
 
 def unwrapped(trace: Trace, leaf: Array) -> Array:
     """A result as the caller gets it: without this trace's wrapper, and safe to write into."""
-    return detached(leaf.value) if trace.owns(leaf) else leaf
+    return private_copy(leaf.value) if trace.owns(leaf) else leaf
 
 
 def check_outputs(outputs: list[Array]) -> None:
@@ -194,7 +196,7 @@ def admit_tangent(tangent: Array, primal: Array, what: str) -> Array:
             f"{what} is complex, but its primal is real.",
             "Make the primal complex, or pass the real and imaginary parts one after the other.",
         )
-    return cast(on_device_or_host_of(primal, detached(value)), primal.dtype)
+    return cast(on_device_or_host_of(primal, private_copy(value)), primal.dtype)
 
 
 def tangent_leaves(structure: tree.Structure, tangents: tree.Tree, what: str) -> list[Array]:
@@ -213,10 +215,10 @@ def shaped_like(x: Array, primal: Array, fresh: bool = False) -> Array:
     """`x` as a new scalar or a new writable array, whichever its primal is."""
     x = on_device_or_host_of(primal, x)
     if primal.shape:
-        return freeze(x) if fresh else detached(x)
+        return current_value(x) if fresh else private_copy(x)
     if is_scalar(primal):
-        return freeze(x if is_scalar(x) else x[()])
-    return freeze(np.copy(x))
+        return current_value(x if is_scalar(x) else x[()])
+    return current_value(np.copy(x))
 
 
 def zeros_like(primal: Array) -> Array:

@@ -10,12 +10,12 @@ from minigrad.core.differentiation import paused, without_derivatives
 from minigrad.core.tracing import Tracer
 from minigrad.core.values import is_value
 from minigrad.errors import InputError
-from minigrad.operands import packed
+from minigrad.operands.conversion import packed
 from minigrad.registry.plugins import current_snapshot
 from minigrad.registry.primitive import NonDifferentiable, is_interceptable
+from minigrad.registry.wrapper import Wrapper
 from minigrad.tree import map_leaves
 from minigrad.typing import Array, Function, Transformed
-from minigrad.wrapper import Wrapper
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -30,11 +30,11 @@ def stop_gradient(tree: T) -> T:
     >>> mg.grad(lambda a, b: mg.stop_gradient(a) * b, argnums=(0, 1))(2.0, 3.0)
     (np.float64(0.0), np.float64(2.0))
     """
-    constants: T = without_derivatives(map_leaves(opened, tree))
+    constants: T = without_derivatives(map_leaves(checked_leaf, tree))
     return constants
 
 
-def opened(leaf: Array) -> Array:
+def checked_leaf(leaf: Array) -> Array:
     """The leaf, packed. An object that is no tree must not hide a traced value from us."""
     leaf = packed(leaf)
     inside, seen = [leaf] if not is_value(leaf) else [], set[int]()

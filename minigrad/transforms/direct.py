@@ -19,14 +19,15 @@ from minigrad.core.values import (
     broadcast,
     broadcasts_to,
     cast,
-    detached,
     is_perturbable,
     is_value,
+    private_copy,
     sum_to_shape,
     zero_tangent,
 )
 from minigrad.errors import InputError, name_of
-from minigrad.operands import as_index, as_operand
+from minigrad.operands.conversion import as_operand
+from minigrad.operands.indices import as_index
 from minigrad.registry.plugins import current_snapshot
 from minigrad.registry.primitive import Primitive, is_interceptable
 from minigrad.transforms.boundary import shaped_like, zeros_like
@@ -41,11 +42,11 @@ def materialize(z: Array, like: Array) -> Array:
     >>> mg.materialize(mg.Zero(), np.ones(2, np.float32))
     array([0., 0.], dtype=float32)
     """
-    models, structure = tree.flatten(like)
+    primals, structure = tree.flatten(like)
     tangents = map(force, tree.leaves_like(structure, force(z), AbstractZero))
     filled = [
-        zeros_like(model) if isinstance(t, AbstractZero) and is_value(model) else t
-        for t, model in zip(tangents, map(as_value, models), strict=True)
+        zeros_like(primal) if isinstance(t, AbstractZero) and is_value(primal) else t
+        for t, primal in zip(tangents, map(as_value, primals), strict=True)
     ]
     return tree.unflatten(structure, filled)
 
@@ -67,10 +68,10 @@ def unbroadcast(g: Array, like: Array) -> Array:
     return sum_to_shape(g, shape)
 
 
-def spelled(func: Function, args: Args, kwargs: Kwargs) -> tuple[tuple[Any, ...], Kwargs]:
+def as_rules_get_it(func: Function, args: Args, kwargs: Kwargs) -> tuple[tuple[Any, ...], Kwargs]:
     """A call as a rule would get it from the engine."""
     if isinstance(func, Primitive):
-        args, kwargs = func.spelling(args, kwargs)
+        args, kwargs = func.signature(args, kwargs)
     elif isinstance(func, np.ufunc):
         args = [as_operand(arg) for arg in args]
     elif func is operator.getitem:
@@ -79,7 +80,7 @@ def spelled(func: Function, args: Args, kwargs: Kwargs) -> tuple[tuple[Any, ...]
         args, kwargs = normalised(func, args, kwargs)
     if not isinstance(func, Primitive) and all(type(arg) in NUMBERS for arg in args):
         args = [as_value(arg) for arg in args]  # NumPy's arithmetic, not Python's
-    return tree.map_leaves(detached, tuple(args)), tree.map_leaves(detached, kwargs)
+    return tree.map_leaves(private_copy, tuple(args)), tree.map_leaves(private_copy, kwargs)
 
 
 def rrule(func: Function, /, *args: Any, **kwargs: Any) -> tuple[Array, Pullback] | None:
@@ -93,7 +94,7 @@ def rrule(func: Function, /, *args: Any, **kwargs: Any) -> tuple[Array, Pullback
     """
     if not is_interceptable(func):
         return None
-    args, kwargs = spelled(func, args, kwargs)
+    args, kwargs = as_rules_get_it(func, args, kwargs)
     for rule in current_snapshot().reverse[func]:
         if rule.kind == "body" or not rule.accepts(kwargs):
             continue
@@ -112,7 +113,7 @@ def rrule(func: Function, /, *args: Any, **kwargs: Any) -> tuple[Array, Pullback
         else:
             wanted = [_wanted(arg) for arg in args]
             if (result := rule.call(wanted, *args, **kwargs)) is not None:
-                return tree.map_leaves(detached, result[0]), _finished(rule, result[1], args)
+                return tree.map_leaves(private_copy, result[0]), _finished(rule, result[1], args)
     return None
 
 
@@ -136,7 +137,7 @@ def _finished(rule: Rule, pullback: Pullback, args: Args) -> Pullback:
     def finished(dy: Array) -> Tangents:
         if all(isinstance(leaf, AbstractZero) for leaf in tree.leaves(dy)):
             return tuple(map(zero_tangent, args))
-        dy = tree.map_leaves(lambda leaf: detached(as_value(leaf)), dy)
+        dy = tree.map_leaves(lambda leaf: private_copy(as_value(leaf)), dy)
         return tuple(map(finish, pullback(dy), args))
 
     return finished
@@ -153,7 +154,7 @@ def frule(
     if not is_interceptable(func):
         return None
     given = len(args)
-    args, kwargs = spelled(func, args, kwargs)
+    args, kwargs = as_rules_get_it(func, args, kwargs)
     if not isinstance(tangents, (tuple, list)) or len(tangents) not in (given, len(args)):
         raise InputError(
             f"frule needs a tuple of {len(args)} tangents for this call of {name_of(func)}.",
@@ -162,7 +163,7 @@ def frule(
     if not all(isinstance(dx, AbstractZero) for dx in tree.leaves(tangents[len(args) :])):
         return None  # a rule takes that argument by keyword, and so without a tangent
     tangents = (*tangents[: len(args)], *map(zero_tangent, args[len(tangents) :]))
-    tangents = tree.map_leaves(lambda dx: detached(as_value(dx)), tangents)
+    tangents = tree.map_leaves(lambda dx: private_copy(as_value(dx)), tangents)
     for rule in current_snapshot().forward[func]:
         if rule.kind == "body" or not rule.accepts(kwargs):
             continue

@@ -39,7 +39,8 @@ def push(
     outputs = tree.leaves(output)
     boundary.check_outputs(outputs)
     found = [
-        y.link if trace.owns(y) else ZERO if is_perturbable(y) else DOES_NOT_EXIST for y in outputs
+        y.payload if trace.owns(y) else ZERO if is_perturbable(y) else DOES_NOT_EXIST
+        for y in outputs
     ]
     output, aux = tree.map_leaves(lambda leaf: boundary.unwrapped(trace, leaf), (output, aux))
     return output, found, aux

@@ -7,14 +7,14 @@ import numpy as np
 
 from minigrad import tree
 from minigrad.core.tangents import Zero
-from minigrad.core.tracing import peek
+from minigrad.core.tracing import raw_value
 from minigrad.core.values import as_value, is_value, zeros
 from minigrad.errors import InputError
+from minigrad.registry.wrapper import Wrapper
 from minigrad.transforms import boundary
 from minigrad.transforms.boundary import Argnums, Inputs
-from minigrad.transforms.reverse import Linearization
+from minigrad.transforms.reverse import ForwardPass
 from minigrad.typing import Array, Disconnected, Function, TakesFirst, Transformed
-from minigrad.wrapper import Wrapper
 
 P = ParamSpec("P")
 X = TypeVar("X")  # the first parameter
@@ -23,7 +23,7 @@ A = TypeVar("A")  # its auxiliary part
 Dense = Literal["zeros", "warn", "raise"]
 
 
-def seed_of(forward_pass: Linearization) -> Array:
+def seed_of(forward_pass: ForwardPass) -> Array:
     """The cotangent that starts a gradient: 1, for an output that must be a real scalar."""
     output = tree.unflatten(forward_pass.structure, forward_pass.outputs)
     y = as_value(output)
@@ -33,7 +33,7 @@ def seed_of(forward_pass: Linearization) -> Array:
             "Reduce it (np.sum, np.real), use mg.jacobian or mg.vjp, or pass has_aux=True if it\n"
             "returns (loss, extras).",
         )
-    plain = peek(y)
+    plain = raw_value(y)
     if isinstance(plain, (np.generic, np.ndarray, float)):
         return y.dtype.type(1)
     return zeros((), y.dtype, plain) + 1  # on the output's device
@@ -56,18 +56,18 @@ class ValueAndGrad(Wrapper):
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         f, positions, chosen = boundary.choose_arguments(self.function, self.argnums, args, kwargs)
-        forward_pass = Linearization(f, Inputs(chosen, positions, self.allow_int), self.has_aux)
+        forward_pass = ForwardPass(f, Inputs(chosen, positions, self.allow_int), self.has_aux)
         found = forward_pass.pull([seed_of(forward_pass)], last_time=True)
         gradients = forward_pass.gradients(found, self.disconnected)
         return self.result(forward_pass, gradients if self.several else gradients[0])
 
-    def result(self, forward_pass: Linearization, gradient: tree.Tree) -> Any:
+    def result(self, forward_pass: ForwardPass, gradient: tree.Tree) -> Any:
         y = forward_pass.value()
         return ((y, forward_pass.aux) if self.has_aux else y), gradient
 
 
 class Grad(ValueAndGrad):
-    def result(self, forward_pass: Linearization, gradient: tree.Tree) -> Any:
+    def result(self, forward_pass: ForwardPass, gradient: tree.Tree) -> Any:
         return (gradient, forward_pass.aux) if self.has_aux else gradient
 
 

@@ -9,16 +9,16 @@ import numpy as np
 
 from minigrad import tree
 from minigrad.core.tangents import DOES_NOT_EXIST, ZERO, AbstractZero
-from minigrad.core.values import as_value, cast, detached, is_perturbable, is_value, zeros
+from minigrad.core.values import as_value, cast, is_perturbable, is_value, private_copy, zeros
 from minigrad.errors import InputError, MissingRuleError
+from minigrad.registry.wrapper import Wrapper
 from minigrad.transforms import boundary
 from minigrad.transforms.boundary import Argnums, Inputs
 from minigrad.transforms.forward import jvp, push
 from minigrad.transforms.gradient import Grad
-from minigrad.transforms.reverse import Linearization, report_disconnected, vjp
+from minigrad.transforms.reverse import ForwardPass, report_disconnected, vjp
 from minigrad.transforms.vmap import Vmap
 from minigrad.typing import Array, Disconnected, Function, Mode, Transformed
-from minigrad.wrapper import Wrapper
 
 P = ParamSpec("P")
 X = TypeVar("X")
@@ -111,7 +111,7 @@ def _forward(f: Function, inputs: Inputs, has_aux: bool) -> _Blocks:
     return _Blocks(output, found, aux)
 
 
-def _reverse(forward_pass: Linearization) -> _Blocks:
+def _reverse(forward_pass: ForwardPass) -> _Blocks:
     outputs = forward_pass.outputs
 
     def rows(i: int, unit: complex) -> list[Array]:
@@ -172,7 +172,7 @@ class Jacobian(Wrapper):
         if self.mode == "forward":
             return _forward(f, inputs, self.has_aux)
         try:
-            forward_pass = Linearization(f, inputs, self.has_aux)
+            forward_pass = ForwardPass(f, inputs, self.has_aux)
         except MissingRuleError:
             if self.mode == "reverse":
                 raise
@@ -200,7 +200,7 @@ class Jacobian(Wrapper):
         else:
             block = real + 1j * imaginary
         block = cast(block, dtype)
-        return detached(block) if block.shape else boundary.shaped_like(block, x)
+        return private_copy(block) if block.shape else boundary.shaped_like(block, x)
 
 
 def _holomorphic(real: Array, imaginary: Array, name: str) -> Array:
@@ -224,7 +224,7 @@ class Hessian(Jacobian):
         slopes = Jacobian(f, argnums, "auto", False, "zeros")
         with suppress(MissingRuleError):  # it is square, and forward mode keeps no second tape
             return _forward(slopes, inputs, False)
-        return _reverse(Linearization(slopes, inputs, False))
+        return _reverse(ForwardPass(slopes, inputs, False))
 
 
 def jacobian(

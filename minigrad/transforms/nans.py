@@ -13,7 +13,7 @@ import numpy as np
 from minigrad import tree
 from minigrad.core.rule import Rule
 from minigrad.core.tangents import ZERO, AbstractZero, force
-from minigrad.core.tracing import peek
+from minigrad.core.tracing import raw_value
 from minigrad.core.values import as_value, broadcast, is_perturbable, is_value, zeros
 from minigrad.errors import NaNError, name_of, user_line
 from minigrad.registry.plugins import modifying
@@ -114,14 +114,14 @@ def strong_zeros() -> AbstractContextManager[None]:
 
 
 def _count_nans(values: tree.Tree) -> int:
-    found = (peek(leaf) for leaf in tree.leaves(values) if is_perturbable(leaf))
+    found = (raw_value(leaf) for leaf in tree.leaves(values) if is_perturbable(leaf))
     return sum(int(np.isnan(value).sum()) for value in found)
 
 
 def _makes_nan(rule: Rule, given: list[Array], y: tree.Tree) -> bool:
     if not _count_nans(y):
         return False
-    if rule.elementwise and is_value(y) and all(peek(x) is x for x in (y, *given)):
+    if rule.elementwise and is_value(y) and all(raw_value(x) is x for x in (y, *given)):
         inherited = sum(np.isnan(x) for x in given if is_perturbable(x))
         return bool((np.isnan(y) & (inherited == 0)).any())
     return not _count_nans(given)

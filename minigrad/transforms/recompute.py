@@ -15,14 +15,14 @@ import numpy as np
 
 from minigrad import tree
 from minigrad.array.constant import CONSTANTS
-from minigrad.core.reverse import Entry, Node, Nodes, ReverseTrace
+from minigrad.core.reverse import Node, Nodes, ReverseTrace, TapeEntry
 from minigrad.core.rule import Rule
 from minigrad.core.sweep import Sweep
 from minigrad.core.tangents import ZERO
-from minigrad.core.tracing import Trace, Tracer, freeze, peek, running
-from minigrad.core.values import as_value, detached, is_perturbable, is_value
+from minigrad.core.tracing import Trace, Tracer, current_value, raw_value, running
+from minigrad.core.values import as_value, is_perturbable, is_value, private_copy
 from minigrad.errors import RuleError, name_of, user_line
-from minigrad.operands import is_object_array
+from minigrad.operands.conversion import is_object_array
 from minigrad.registry.plugins import current_snapshot, pinned
 from minigrad.registry.primitive import Primitive
 from minigrad.typing import Args, Array, Function, Kwargs, Tangents
@@ -54,7 +54,7 @@ def _parts(x: Array, trace: Trace) -> list[Array]:
     """`x` as `trace` sees it: what lies beneath each transform that began later."""
     if not (isinstance(x, Tracer) and x.owner.level > trace.level):
         return [x]
-    return _parts(x.value, trace) + _parts(x.link, trace)
+    return _parts(x.value, trace) + _parts(x.payload, trace)
 
 
 @contextmanager
@@ -67,7 +67,7 @@ def _noting_constants(trace: ReverseTrace) -> Iterator[list[Array]]:
     outer, apply = vars(trace).get("apply"), trace.apply
 
     def noting(rule: Rule, args: Args, kwargs: Kwargs) -> Array:
-        constants = (as_value(peek(x)) for x in tree.leaves(args) if not trace.owns(x))
+        constants = (as_value(raw_value(x)) for x in tree.leaves(args) if not trace.owns(x))
         digests.extend(_digest(x) for x in constants if is_value(x) and x.dtype.kind in "biufc")
         return apply(rule, args, kwargs)
 
@@ -95,7 +95,7 @@ class Segment:
 
     def __init__(self, trace: ReverseTrace, f: Function, args: Args, kwargs: Kwargs) -> None:
         arguments = tree.leaves((args, kwargs))
-        whole, self.tape = trace.tape, list[Entry]()
+        whole, self.tape = trace.tape, list[TapeEntry]()
         trace.tape = self.tape
         # With a new tuple here, views read their arrays again, and keep nothing from this tape.
         token = running.set((*running.get(),))
@@ -103,7 +103,9 @@ class Segment:
             with _noting_constants(trace) as self.constants:
                 self.result = f(*args, **kwargs)
             outputs = [trace.constants.keep(y) for y in _entries(tree.leaves(self.result))]
-            written = [freeze(x) for x in _entries(arguments)]  # `f` may have written into them
+            written = [
+                current_value(x) for x in _entries(arguments)
+            ]  # `f` may have written into them
         except BaseException:
             whole += self.tape  # the caller may catch it, and go on with what `f` has written
             raise
@@ -111,9 +113,9 @@ class Segment:
             running.reset(token)
             trace.tape = whole
         parts = [part for y in outputs for part in _parts(y, trace)]
-        self.values = [as_value(peek(y)) for y in parts if is_value(as_value(y))]
+        self.values = [as_value(raw_value(y)) for y in parts if is_value(as_value(y))]
         parts += [part for x in written for part in _parts(x, trace)]
-        self.nodes: dict[int, Node] = {i: y.link for i, y in enumerate(parts) if trace.owns(y)}
+        self.nodes: dict[int, Node] = {i: y.payload for i, y in enumerate(parts) if trace.owns(y)}
 
     def sources(self, outputs: Iterable[Node]) -> list[Node]:
         """The nodes from outside that `outputs` depend on."""
@@ -170,7 +172,7 @@ class Recomputation:
     def _run_again(self) -> Segment:
         recomputing.set(recomputing.get() + 1)
         with self._reopened(), pinned(self.snapshot):
-            barriers: list[Entry] = []
+            barriers: list[TapeEntry] = []
             self.trace.tape = barriers
             leaves = [_restored(x, was_traced) for x, was_traced in self.saved]
             second = Segment(self.trace, self.f, *tree.unflatten(self.structure, leaves))
@@ -210,7 +212,7 @@ def _restored(x: Array, was_traced: bool) -> Array:
     """A saved argument, such that a write into it leaves the saved one alone."""
     if isinstance(x, Tracer):
         return barrier(x)
-    return CONSTANTS.lift(detached(x)) if was_traced else detached(x)
+    return CONSTANTS.as_writable(private_copy(x)) if was_traced else private_copy(x)
 
 
 def _all_same(firsts: list[Array], seconds: list[Array]) -> bool:

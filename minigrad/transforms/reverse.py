@@ -5,18 +5,18 @@ from typing import Any, Literal, TypeVar, TypeVarTuple, overload
 
 from minigrad import tree
 from minigrad.array.traced import TracedArray
-from minigrad.core.reverse import Entry, ReverseTrace
+from minigrad.core.reverse import ReverseTrace, TapeEntry
 from minigrad.core.sweep import Sweep
 from minigrad.core.tangents import DOES_NOT_EXIST, ZERO, AbstractZero
 from minigrad.core.values import as_value, is_perturbable
+from minigrad.devices.constants import TapeConstants
+from minigrad.devices.placement import explained_by_plugins
 from minigrad.errors import (
     DisconnectedInputError,
     DisconnectedInputWarning,
     EscapedTracerError,
     warn,
 )
-from minigrad.registry.device_constants import TapeConstants
-from minigrad.registry.devices import explained_by_plugins
 from minigrad.registry.plugins import current_snapshot, pinned
 from minigrad.transforms import boundary
 from minigrad.transforms.boundary import Inputs
@@ -29,7 +29,7 @@ A = TypeVar("A")
 WithZeros = AbstractZero | tuple[object, ...] | Mapping[Any, object]  # in place of some cotangents
 
 
-class Linearization:
+class ForwardPass:
     """A finished forward pass of `f`, ready to pull cotangents back to its inputs."""
 
     def __init__(
@@ -40,7 +40,7 @@ class Linearization:
         with kind(TracedArray, self.snapshot.reverse) as trace:
             trace.constants = constants = TapeConstants()
             tracers = [None if x is None else trace.new_tracer(x) for x in inputs.values]
-            self.nodes = [None if tracer is None else tracer.link for tracer in tracers]
+            self.nodes = [None if tracer is None else tracer.payload for tracer in tracers]
             result = boundary.call_traced(trace, f, inputs.arguments(tracers), {})
         constants.verify()
         output, aux = boundary.split_aux(result, has_aux)
@@ -58,7 +58,7 @@ class Linearization:
         sweep, tape = Sweep(), self.tape
         for output, cotangent in zip(self.outputs, cotangents, strict=True):
             if self.trace.owns(output) and not isinstance(cotangent, AbstractZero):
-                sweep.add(output.link, cotangent)
+                sweep.add(output.payload, cotangent)
         try:
             sweep.run(_consuming(tape) if last_time else reversed(tape))
         except TypeError as error:
@@ -89,7 +89,7 @@ class Linearization:
         return gradients
 
 
-def _consuming(tape: list[Entry]) -> Iterator[Entry]:
+def _consuming(tape: list[TapeEntry]) -> Iterator[TapeEntry]:
     """Walk the tape backwards, freeing each entry's arrays on the way."""
     while tape:
         yield tape.pop()
@@ -143,7 +143,7 @@ def vjp(  # type: ignore[misc]  # mypy cannot match *Xs with *Any
     (array([ 1., -2.]),)
     """
     boundary.check_option("disconnected", disconnected, Disconnected)
-    forward_pass = Linearization(f, Inputs(primals, range(len(primals)), allow_int), has_aux)
+    forward_pass = ForwardPass(f, Inputs(primals, range(len(primals)), allow_int), has_aux)
     names = tree.paths(forward_pass.structure, "the cotangent dy")
 
     def pullback(dy: tree.Tree) -> tuple[Any, ...]:

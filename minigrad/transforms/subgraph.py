@@ -12,11 +12,11 @@ from minigrad.core.reverse import ReverseTrace
 from minigrad.core.tracing import running
 from minigrad.errors import InputError
 from minigrad.registry.primitive import Primitive
-from minigrad.registry.signatures import Spelling
+from minigrad.registry.signatures import Signature
+from minigrad.registry.wrapper import Wrapper
 from minigrad.transforms.boundary import describe
 from minigrad.transforms.recompute import call_as_one_entry
 from minigrad.typing import Array, Function, Transformed
-from minigrad.wrapper import Wrapper
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -32,7 +32,7 @@ class Checkpoint(Wrapper):
         return call_as_one_entry(taping[-1], self.function, args, kwargs)
 
 
-class _AllByPosition(Spelling):
+class _AllByPosition(Signature):
     """An argument is an input even if it has a default, or is passed by name."""
 
     def __init__(self, func: Function) -> None:
@@ -52,7 +52,7 @@ class Subgraph(Primitive):
             )
         self._options = (pullback,)
         self.pullback = pullback
-        self.spelling = _AllByPosition(f)
+        self.signature = _AllByPosition(f)
 
 
 def subgraph(f: Callable[P, R], pullback: SubgraphPullback | None = None) -> Transformed[P, R]:

@@ -12,10 +12,10 @@ import numpy as np
 
 from minigrad import tree
 from minigrad.core.reverse import ReverseTrace
-from minigrad.core.tracing import Tracer, freeze, peek, trace_of
-from minigrad.core.values import detached, is_value, zeros
+from minigrad.core.tracing import Tracer, current_value, raw_value, trace_of
+from minigrad.core.values import is_value, private_copy, zeros
 from minigrad.errors import InputError, user_line
-from minigrad.operands import packed
+from minigrad.operands.conversion import packed
 from minigrad.transforms.boundary import describe
 from minigrad.transforms.recompute import recomputing
 from minigrad.typing import Array
@@ -61,11 +61,11 @@ class Tags:
             return
         members = [packed(member) for member in (x if isinstance(x, tuple) and x else [x])]
         for member in members:
-            if not (is_value(peek(member)) and member.dtype.kind == "f"):
+            if not (is_value(raw_value(member)) and member.dtype.kind == "f"):
                 verb = "is" if len(members) == 1 and member is x else "holds"
                 self.skipped[name] = f"it {verb} {describe(member)}, not a floating-point array"
                 return
-        activations = [detached(self._beneath(member)) for member in members]
+        activations = [private_copy(self._beneath(member)) for member in members]
         # x + -0.0 is x to the last bit, whereas -0.0 + 0.0 is 0.0.
         origins = [np.broadcast_to(-zeros((), a.dtype, a), a.shape) for a in activations]
         probes = [self.trace.new_tracer(origin) for origin in origins]
@@ -79,8 +79,8 @@ class Tags:
     def _probed(self, x: Array, probe: Array) -> Array:
         if isinstance(x, Tracer) and x.owner.level > self.trace.level:
             # A transform inside the model: under vmap the layer is the whole batch.
-            x = freeze(x)
-            return x.owner.wrap(x.owner, self._probed(x.value, probe), x.link)
+            x = current_value(x)
+            return x.owner.wrap(x.owner, self._probed(x.value, probe), x.payload)
         return np.add(x, probe)
 
 

@@ -7,16 +7,16 @@ import numpy as np
 from minigrad import tree
 from minigrad.array.traced import TracedArray
 from minigrad.core.differentiation import without_derivatives
-from minigrad.core.tracing import freeze
-from minigrad.core.values import as_value, detached, is_value
+from minigrad.core.tracing import current_value
+from minigrad.core.values import as_value, is_value, private_copy
 from minigrad.errors import BatchingError
-from minigrad.operands import as_operand
+from minigrad.operands.conversion import as_operand
 from minigrad.registry.plugins import current_snapshot
+from minigrad.registry.wrapper import Wrapper
 from minigrad.transforms import boundary
 from minigrad.transforms.batching import BatchTrace
 from minigrad.transforms.control import is_non_differentiable
 from minigrad.typing import Array, Function
-from minigrad.wrapper import Wrapper
 
 Axes = int | tree.Tree | None
 
@@ -72,7 +72,7 @@ class Vmap(Wrapper):
         for i, (leaf, axis) in enumerate(zip(leaves, axes, strict=True)):
             if axis is None or boundary.is_setting(leaf):
                 continue
-            x = freeze(as_operand(leaf))
+            x = current_value(as_operand(leaf))
             if not (is_value(x) and -len(x.shape) <= axis < len(x.shape)):
                 raise BatchingError(
                     f"{_names(structure)[i]} is {boundary.describe(x)}, which has no axis {axis}.",
@@ -106,7 +106,7 @@ def _delivered(trace: BatchTrace, y: Array, axis: int | None) -> Array:
             f"out_axes={axis} is out of range for a batched output of shape {batch.shape}.",
             "Count the batch axis among the axes of the result.",
         )
-    return detached(np.moveaxis(batch, 0, axis) if axis else batch)
+    return private_copy(np.moveaxis(batch, 0, axis) if axis else batch)
 
 
 def vmap(f: Function, in_axes: Axes = 0, out_axes: Axes = 0) -> Function:

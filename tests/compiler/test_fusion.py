@@ -7,7 +7,7 @@ from numpy.lib.mixins import NDArrayOperatorsMixin
 import minigrad as mg
 from minigrad import tree
 from minigrad.compiler import pipeline
-from minigrad.compiler.kernels import Kernel
+from minigrad.compiler.program import Kernel
 
 
 class Foreign(NDArrayOperatorsMixin):

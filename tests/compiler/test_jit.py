@@ -288,7 +288,7 @@ class TestGuards:
 class TestBuiltins:
     def test_a_plain_body_is_opened_up(self):
         f = mg.jit(mg.grad(lambda a: np.sum(np.tanh(np.einsum("ij,j->i", a, X)))))
-        assert "outline" not in f.source(np.eye(3))
+        assert "result_type" not in f.source(np.eye(3))
         assert_allclose(f(np.ones((3, 3))), f.function(np.ones((3, 3))))
 
     def test_a_body_that_branches_on_data_stays_one_call(self):

@@ -1,6 +1,6 @@
 import numpy as np
 
-from minigrad.rules.convolution import convolution
+from minigrad.rules.products.convolution import convolution
 from table import case, complex_, real
 
 CASES = [

@@ -1,6 +1,6 @@
 import numpy as np
 
-from minigrad.rules.discrete import COUNTS, EXTREMES, UFUNCS
+from minigrad.rules.elementwise.discrete import COUNTS, EXTREMES, UFUNCS
 from table import case, real
 
 X, WHOLE = 3 * real(2, 3), np.array([[6, 1, 4], [0, 3, 5]], np.uint8)

@@ -1,6 +1,6 @@
 import numpy as np
 
-from minigrad.rules.elementwise import (
+from minigrad.rules.elementwise.smooth import (
     arctan_slope,
     cosine,
     lead,

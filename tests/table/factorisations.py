@@ -2,9 +2,9 @@ import numpy as np
 from numpy import linalg
 
 from minigrad import stop_gradient
-from minigrad.rules.degeneracy import kink, undefined
-from minigrad.rules.least_squares import growth, if_full_rank, pseudo_inverse
-from minigrad.rules.triangular import constant_qr
+from minigrad.rules.linalg.degeneracy import kink, undefined
+from minigrad.rules.linalg.least_squares import growth, if_full_rank, pseudo_inverse
+from minigrad.rules.linalg.triangular import constant_qr
 from table import case, complex_, real
 from table.linalg import each
 

@@ -1,5 +1,5 @@
 import minigrad as mg
-from minigrad.transforms.hooks import hooked
+from minigrad.transforms.derivative_hooks import hooked
 from minigrad.transforms.nans import strong_multiply
 from table import case, complex_, real
 

@@ -1,8 +1,8 @@
 import numpy as np
 from numpy import linalg
 
-from minigrad.rules.determinants import large_cofactors
-from minigrad.rules.norms import p_norm
+from minigrad.rules.linalg.determinants import large_cofactors
+from minigrad.rules.linalg.norms import p_norm
 from table import case, complex_, real
 
 

@@ -1,6 +1,6 @@
 import numpy as np
 
-from minigrad.rules.padding import MODES
+from minigrad.rules.shapes.padding import MODES
 from table import case, real
 
 X = real(3, 4)

@@ -1,6 +1,6 @@
 import numpy as np
 
-from minigrad.rules.einsum import contract
+from minigrad.rules.products.einsum import contract
 from table import case, complex_, real
 
 

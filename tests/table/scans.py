@@ -1,6 +1,6 @@
 import numpy as np
 
-from minigrad.rules.scans import recurrence
+from minigrad.rules.reductions.scans import recurrence
 from table import case, complex_, real
 
 ONE_ZERO = np.array([[0.5, 0.0, -0.7], [0.9, 0.3, 0.2]])

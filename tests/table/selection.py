@@ -1,7 +1,7 @@
 import numpy as np
 
-from minigrad.registry.devices import on_device_of
-from minigrad.rules.selection import CLIP_UFUNC, share
+from minigrad.devices.placement import on_device_of
+from minigrad.rules.elementwise.selection import CLIP_UFUNC, share
 from table import case, complex_, positive, real
 
 MASK = np.array([True, False, True])

@@ -1,6 +1,6 @@
 import numpy as np
 
-from minigrad.rules.special import i0_derivative, sinc_derivative
+from minigrad.rules.elementwise.special import i0_derivative, sinc_derivative
 from table import case, complex_, real
 
 CASES = [

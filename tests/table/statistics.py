@@ -1,6 +1,6 @@
 import numpy as np
 
-from minigrad.registry.devices import on_device_of
+from minigrad.devices.placement import on_device_of
 from table import case, complex_, positive, real
 
 GAPS = np.array([[0, np.nan, 0, 0], [0, 0, 0, np.nan]], np.float32)

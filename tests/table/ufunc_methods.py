@@ -1,6 +1,6 @@
 import numpy as np
 
-from minigrad.rules.ufunc_methods import COMPARISONS, LOGICAL, REORDERABLE, STEPWISE
+from minigrad.rules.reductions.ufunc_methods import COMPARISONS, LOGICAL, REORDERABLE, STEPWISE
 from table import case, complex_, positive
 
 X = positive(3, 2)

@@ -126,11 +126,11 @@ class _Algebra:
         for first, second in ((a, b), (b, a)):
             negated = self._negated(first)
             if negated is not None and (scaled := self._scaled(second)):
-                flipped = second.twin()
+                flipped = second.similar()
                 self.add(Op(np.multiply, (scaled[0], -scaled[1]), (flipped,)))
                 return Op(np.multiply, (negated, self.same.get(flipped, flipped)), (y,))
             if negated is not None and self._uses[first] == 1 and first.shape == y.shape:
-                product = y.twin()
+                product = y.similar()
                 self._uses[product] = 1
                 self.add(Op(np.multiply, (negated, second), (product,)))
                 return Op(np.negative, (self.same.get(product, product),), (y,))
@@ -158,7 +158,7 @@ class _Algebra:
         (y,), x, axes = op.outputs, op.args[0], axes_of(op)
         if axes is None or not is_numpy(op) or x.dtype not in _FLOATS or not x.size:
             return None
-        total = y.twin()
+        total = y.similar()
         self.add(Op(np.sum, op.args, (total,), op.kwargs))
         return Op(np.divide, (total, float(x.size // y.size)), (y,))
 

@@ -50,7 +50,7 @@ def on_smaller(op: Op, args: Sequence[Any]) -> list[Op]:
         return [small]
     if y.transposed or (not shape and type(op.func) is not np.ufunc):
         return [op]
-    core, spread = Var(np.ndarray if shape else y.dtype.type, shape, y.dtype), y.twin()
+    core, spread = Var(np.ndarray if shape else y.dtype.type, shape, y.dtype), y.similar()
     small.outputs = (core,)
     # The copy is dead code if only elementwise operations follow. BLAS cannot read a broadcast.
     return [

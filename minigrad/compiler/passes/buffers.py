@@ -26,7 +26,7 @@ def reuse_buffers(program: Program) -> Program:
                 op.into = var
                 break
         if op.into is None and op.func in WRITES and kind_of(op.args[0]) is np.ndarray:
-            copy = op.outputs[0].twin()  # spelled out, a write needs no call of `assign`
+            copy = op.outputs[0].similar()  # spelled out, a write needs no call of `assign`
             write = Op(op.func, (copy, *op.args[1:]), op.outputs)
             write.into = copy
             ops[-1:] = Op(np.copy, op.args[:1], (copy,)), write

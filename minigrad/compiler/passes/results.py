@@ -24,7 +24,7 @@ def separate_results(program: Program) -> Program:
         if type(y) is Var and y in memory and memory[y] not in handed_out:
             handed_out.add(memory[y])
         elif is_array(y):
-            ops.append(Op(np.copy, (y,), (y.twin() if type(y) is Var else Var.like(y),)))
+            ops.append(Op(np.copy, (y,), (y.similar() if type(y) is Var else Var.like(y),)))
             y = ops[-1].outputs[0]
         outputs.append(y)
     program = program.rewritten(ops)

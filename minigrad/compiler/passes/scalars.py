@@ -12,7 +12,7 @@ import numpy as np
 from minigrad.compiler.facts import WRITES
 from minigrad.compiler.guards import guard
 from minigrad.compiler.program import Op, Program, Var, kind_of
-from minigrad.operands import index_entries
+from minigrad.operands.indices import index_entries
 from minigrad.typing import Function
 
 _DOUBLE, _BOOL = np.dtype(np.float64), np.dtype(bool)
@@ -97,10 +97,10 @@ class _Floats:
                 return False  # `-2.0 ** x` would be read as -(2.0 ** x)
         else:
             return False
-        twin = Var(float, (), _DOUBLE) if y.kind is np.float64 else Var(bool, (), _BOOL)
-        self._twins[y] = twin
+        similar = Var(float, (), _DOUBLE) if y.kind is np.float64 else Var(bool, (), _BOOL)
+        self._twins[y] = similar
         self._unboxed.add(y)
-        self.ops.append(Op(func, args, (twin,), text=text))
+        self.ops.append(Op(func, args, (similar,), text=text))
         return True
 
     def keep(self, op: Op) -> None:

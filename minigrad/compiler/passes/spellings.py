@@ -10,7 +10,7 @@ import numpy as np
 
 from minigrad.compiler.facts import axes_of, is_elementwise, is_numpy
 from minigrad.compiler.program import Op, Program, Var, kind_of, shape_of
-from minigrad.compiler.text import aligned
+from minigrad.compiler.text import aligned_empty
 from minigrad.typing import Function
 
 _FLOATS = (np.dtype(np.float64), np.dtype(np.float32))
@@ -107,7 +107,11 @@ def _laid_out(x: Any, constants: dict[object, Any]) -> Any:
         return x
     if id(x) not in constants:
         rows, columns = x.shape
-        copy = aligned(x.shape, x.dtype) if rows <= columns else aligned(x.T.shape, x.dtype).T
+        copy = (
+            aligned_empty(x.shape, x.dtype)
+            if rows <= columns
+            else aligned_empty(x.T.shape, x.dtype).T
+        )
         copy[...] = x
         constants[id(x)] = copy
     return constants[id(x)]

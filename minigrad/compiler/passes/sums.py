@@ -19,7 +19,7 @@ from minigrad.compiler.facts import (
     transposed_source,
 )
 from minigrad.compiler.program import Op, Program, Var, producers, shape_of
-from minigrad.operands import index_entries
+from minigrad.operands.indices import index_entries
 from minigrad.typing import Function
 
 _FEWEST_TERMS = 6

@@ -18,7 +18,7 @@ from minigrad.compiler.grouping import Gathered, borders, gather, kernel_op
 from minigrad.compiler.program import Kernel, Op, Program, Var, kind_of, shape_of
 from minigrad.compiler.text import Namespace
 from minigrad.core.values import Shape
-from minigrad.operands import index_entries
+from minigrad.operands.indices import index_entries
 
 TILE = 16_384  # entries
 _FEWEST_TILES = 4
@@ -134,7 +134,7 @@ class _Loop:
             self._free.remove(out := fitting[-1])
         else:
             self._scratch[out := f"t{len(self._scratch)}"] = y.dtype
-            self._before.append(f"{out} = aligned({(self._rows, *self._shape[1:])}, {dtype})")
+            self._before.append(f"{out} = aligned_empty({(self._rows, *self._shape[1:])}, {dtype})")
         self._tiles[id(y)] = out
         if op.func is np.astype:
             self._body.append(f"{out}[...] = {operands[0]}")
@@ -153,7 +153,7 @@ class _Loop:
     def _accumulate(self, op: Op, operand: str) -> None:
         (y,), (x, index, _) = op.outputs, op.args
         if type(x) is not Var or x not in self._results or x in self._outputs:
-            self._copies.append(Op(np.copy, (x,), (y.twin(),)))
+            self._copies.append(Op(np.copy, (x,), (y.similar(),)))
             self._results[y] = self._argument(self._copies[-1].outputs[0])
         else:
             self._results[y] = self._results[x]

@@ -11,7 +11,14 @@ import numpy as np
 from device_checks import Device
 from minigrad_cupy._cuda import source_of
 from minigrad_cupy._plugin import CupyPlugin
-from strict_array import LOG, MISSING_FUNCTIONS, SCATTER_DTYPES, StrictArray, scatter, signature_of
+from strict_array import (
+    LOG,
+    MISSING_FUNCTIONS,
+    SCATTER_DTYPES,
+    StrictArray,
+    scatter,
+    with_cupys_parameters,
+)
 
 import minigrad as mg
 from minigrad.backends import Kernel
@@ -33,7 +40,11 @@ array, arange, empty, zeros = map(_creator, (np.array, np.arange, np.empty, np.z
 def _namespace(module, prefix=""):
     """For `lacks`, which looks at names and signatures only."""
     functions = {name: f for name, f in vars(module).items() if callable(f)}
-    return {n: signature_of(f) for n, f in functions.items() if prefix + n not in MISSING_FUNCTIONS}
+    return {
+        n: with_cupys_parameters(f)
+        for n, f in functions.items()
+        if prefix + n not in MISSING_FUNCTIONS
+    }
 
 
 linalg, fft = SimpleNamespace(**_namespace(np.linalg, "linalg.")), np.fft

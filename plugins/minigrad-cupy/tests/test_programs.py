@@ -8,7 +8,7 @@ from rule_checks import assert_same, fresh
 import minigrad as mg
 import minigrad.numpy as mnp
 from minigrad import attribution
-from minigrad.registry import device_constants
+from minigrad.devices import constants as device_constants
 
 X = np.linspace(0.1, 1.2, 12).reshape(3, 4)
 PICKS = np.array([2, 0, 2, 1, 2])

@@ -1,0 +1,122 @@
+"""Turn what users pass for an array (lists, Series, object arrays of traced scalars) into one."""
+
+import numbers
+from typing import Any
+
+import numpy as np
+
+from minigrad import tree
+from minigrad.core.tracing import IMMUTABLE, Tracer, innermost, raw_value
+from minigrad.core.values import is_array
+from minigrad.errors import InputError, TracedConversionError
+from minigrad.typing import Array
+
+MASKED_FIX = "Use a.filled(0.0), and np.where(a.mask, ...) for the mask."
+MATRIX_FIX = "Convert the np.matrix with np.asarray(m), and write products with @."
+SPARSE_FIX = "Use m.toarray(), or make the product an mg.primitive with rules.linear_rule."
+
+
+def as_operand(x: Array) -> Array:
+    """An array, a traced value or a number for `x`. Anything else comes back as it is."""
+    if type(x) is np.ndarray:
+        return pack(x) if x.dtype.hasobject else x
+    if type(x) in IMMUTABLE or isinstance(x, (Tracer, np.generic)):
+        return x
+    if isinstance(x, (list, tuple, range)):
+        return _from_nested(x)
+    refuse_special_arrays(x)
+    if isinstance(x, np.ndarray) or (hasattr(x, "__array__") and _is_array_like(x)):
+        return as_operand(np.asarray(x))
+    if isinstance(x, numbers.Real):
+        return int(x) if isinstance(x, int) else float(x)
+    return x
+
+
+def _is_array_like(x: object) -> bool:
+    return not hasattr(type(x), "__array_function__")
+
+
+def refuse_special_arrays(x: object) -> None:
+    """These give `*` or `sum` another meaning, which no rule accounts for."""
+    kind = type(x)
+    if kind is np.ndarray:
+        return
+    if isinstance(x, np.ndarray) and hasattr(x, "mask"):
+        what, fix = "a masked array", MASKED_FIX
+    elif isinstance(x, np.matrix):
+        what, fix = "an np.matrix", MATRIX_FIX
+    elif kind.__module__.startswith("scipy.sparse"):
+        what, fix = "a SciPy sparse matrix", SPARSE_FIX
+    elif isinstance(x, np.ndarray) and kind.__array_ufunc__ is not np.ndarray.__array_ufunc__:  # type: ignore[attr-defined]
+        what, fix = f"the array subclass {kind.__name__}", "Convert it with np.asarray(a)."
+    else:
+        return
+    raise InputError(f"{what} has arithmetic of its own, which minigrad cannot follow.", fix)
+
+
+def is_object_array(x: object) -> bool:
+    return isinstance(x, np.ndarray) and x.dtype.hasobject
+
+
+def holds_tracers(x: object) -> bool:
+    """Whether a tree has a traced value among its leaves, or in an object array there."""
+    return any(
+        isinstance(leaf, Tracer) or (is_object_array(leaf) and innermost(leaf.flat) is not None)
+        for leaf in tree.leaves(x)
+    )
+
+
+def _from_nested(items: Any) -> Array:
+    try:
+        if set(map(type, items)) <= IMMUTABLE:
+            return np.array(items)
+        rows = [as_operand(item) for item in items]
+        if any(isinstance(row, Tracer) or is_array(row) for row in rows):
+            return np.stack(rows)
+        return np.array(rows)
+    except RecursionError:
+        tree.leaves(items)  # says so if the list contains itself
+        raise
+
+
+def pack(objects: np.ndarray[Any, Any]) -> Array:
+    """One traced array for an object array of traced scalars and numbers."""
+    entries = objects.ravel().tolist()
+    traced = [entry for entry in entries if isinstance(entry, Tracer)]
+    if not traced:
+        numeric = all(isinstance(entry, numbers.Number) for entry in entries)
+        return np.array(entries).reshape(objects.shape) if numeric else objects
+    kinds = {entry.dtype.kind for entry in traced}
+    if "c" in kinds or any(isinstance(entry, (complex, np.complexfloating)) for entry in entries):
+        raise complex_in_object_array()
+    # Object arrays fill with the integer 0, which should not widen float32.
+    number = traced[0].dtype.type if traced[0].dtype.kind == "f" else int
+    entries = [number(entry) if type(entry) is int else entry for entry in entries]
+    return np.stack(entries).reshape(objects.shape)
+
+
+def packed(x: Array) -> Array:
+    """Pack `x` if it is an object array of traced scalars."""
+    return pack(x) if is_object_array(x) and innermost(x.flat) is not None else x
+
+
+def complex_in_object_array() -> TracedConversionError:
+    return TracedConversionError(
+        "complex numbers were mixed with an object array of traced values, whose .real and .imag\n"
+        "NumPy gets silently wrong. np.array([...]), np.asarray(x) and A.dot(x) make such arrays.",
+        "Use np.stack([...]) and A @ x, or `import minigrad.numpy as np`.",
+    )
+
+
+def is_integer(x: Array) -> bool:
+    return isinstance(x, (Tracer, np.integer)) and x.dtype.kind in "iu" and is_scalar(x)
+
+
+def is_scalar(x: Array) -> bool:
+    """Whether `x` is a number rather than an array: `x += 1` rebinds it, and it has no views."""
+    if not isinstance(x, Tracer):
+        return isinstance(x, (numbers.Number, np.generic))
+    if x.shape or getattr(x, "is_aliased", False):
+        return False
+    # Under vmap the value beneath a scalar has the batch axis.
+    return not (is_array(value := raw_value(x)) and value.shape == ())

@@ -1,0 +1,111 @@
+"""The operators. They are the hottest rules, so each keeps only what its pullback needs."""
+
+import numpy as np
+from numpy import float64
+
+from minigrad.core.tangents import ZERO, AbstractZero
+from minigrad.registry.derived import conj
+from minigrad.rules.common import Wanted, is_complex
+from minigrad.rules.elementwise import rules
+from minigrad.typing import Array, Pullback, Tangents
+
+
+@rules.frule(np.add)
+def add_frule(tangents: Tangents, a: Array, b: Array) -> tuple[Array, Array]:
+    return a + b, tangents[0] + tangents[1]
+
+
+@rules.rrule(np.add, selective=True)
+def add_rrule(wanted: Wanted, a: Array, b: Array) -> tuple[Array, Pullback]:
+    return a + b, add_pullback
+
+
+def add_pullback(dy: Array) -> Tangents:
+    return dy, dy
+
+
+@rules.frule(np.subtract)
+def subtract_frule(tangents: Tangents, a: Array, b: Array) -> tuple[Array, Array]:
+    return a - b, tangents[0] - tangents[1]
+
+
+@rules.rrule(np.subtract, selective=True)
+def subtract_rrule(wanted: Wanted, a: Array, b: Array) -> tuple[Array, Pullback]:
+    return a - b, subtract_pullback if wanted[1] else lambda dy: (dy, ZERO)
+
+
+def subtract_pullback(dy: Array) -> Tangents:
+    return dy, -dy
+
+
+@rules.frule(np.multiply)
+def multiply_frule(tangents: Tangents, a: Array, b: Array) -> tuple[Array, Array]:
+    da, db = tangents
+    return a * b, da * b + db * a
+
+
+@rules.rrule(np.multiply, selective=True)
+def multiply_rrule(wanted: Wanted, a: Array, b: Array) -> tuple[Array, Pullback]:
+    y = a * b
+    if type(y) is not float64 and is_complex(y):
+        a, b = conj(a), conj(b)
+    if not wanted[1]:
+        return y, lambda dy: (dy * b, ZERO)
+    if not wanted[0]:
+        return y, lambda dy: (ZERO, dy * a)
+    return y, lambda dy: (dy * b, dy * a)
+
+
+@rules.frule(np.divide)
+def divide_frule(tangents: Tangents, a: Array, b: Array) -> tuple[Array, Array]:
+    da, db = tangents
+    y = a / b
+    return y, (da - db * y) / b  # no b², which could overflow
+
+
+@rules.rrule(np.divide, selective=True)
+def divide_rrule(wanted: Wanted, a: Array, b: Array) -> tuple[Array, Pullback]:
+    y = a / b
+    divisor, quotient = conj(b), conj(y) if wanted[1] else ZERO
+
+    def divide_pullback(dy: Array) -> Tangents:
+        da = dy / divisor
+        return da, -(quotient * da)
+
+    return y, divide_pullback
+
+
+rules.linear_rule(np.negative, np.negative)
+rules.linear_rule(np.positive, lambda dy: dy)
+
+
+def base_slope(a: Array, b: Array) -> Array:
+    """∂(aᵇ)/∂a = b·aᵇ⁻¹, which is 0 at b = 0 even for a = 0."""
+    if type(b) in (int, float, bool):
+        return 2 * a if b == 2 else b * a ** (b - 1 if b else 0)
+    if np.result_type(b).kind in "biu":
+        b = b.astype(np.result_type(a, b))  # b - 1 must not wrap around
+    return b * a ** np.where((b == 0) & (a == 0), b, b - 1)
+
+
+def exponent_slope(y: Array, a: Array) -> Array:
+    """∂(aᵇ)/∂b = aᵇ·log a, which tends to 0 at a = 0."""
+    dtype = np.result_type(y)
+    a = a.astype(dtype, copy=False) if hasattr(a, "dtype") else dtype.type(a)
+    return y * np.log(a + (a == 0))
+
+
+@rules.frule(np.power)
+def power_frule(tangents: Tangents, a: Array, b: Array) -> tuple[Array, Array]:
+    da, db = tangents
+    y = a**b
+    dy = ZERO if isinstance(da, AbstractZero) else da * base_slope(a, b)
+    return y, dy if isinstance(db, AbstractZero) else dy + db * exponent_slope(y, a)
+
+
+@rules.rrule(np.power, selective=True)
+def power_rrule(wanted: Wanted, a: Array, b: Array) -> tuple[Array, Pullback]:
+    y = a**b
+    by_base = conj(base_slope(a, b)) if wanted[0] else ZERO
+    by_exponent = conj(exponent_slope(y, a)) if wanted[1] else ZERO
+    return y, lambda dy: (by_base * dy, by_exponent * dy)

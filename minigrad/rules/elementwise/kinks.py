@@ -1,0 +1,130 @@
+"""Elementwise functions that are smooth between their kinks or jumps.
+
+At a jump the slope is that of the piece whose value NumPy returns. `abs` has slope 0 at 0.
+"""
+
+import math
+from typing import Any
+
+import numpy as np
+from numpy.lib.array_utils import normalize_axis_index
+
+from minigrad.core.tangents import DOES_NOT_EXIST, ZERO
+from minigrad.core.tracing import drop_derivative
+from minigrad.registry.derived import conj
+from minigrad.rules.common import Batched, Wanted, is_complex
+from minigrad.rules.elementwise import rules
+from minigrad.rules.elementwise.smooth import direction
+from minigrad.typing import Array, Pullback, Tangents
+
+# Magnitude and phase. None of these is holomorphic, so a scalar_rule would be wrong for them.
+
+
+@rules.frule(np.absolute)
+def absolute_frule(tangents: Tangents, x: Array) -> tuple[Array, Array]:
+    return np.absolute(x), conj(np.sign(x)) * tangents[0]  # the engine takes the real part
+
+
+@rules.rrule(np.absolute, selective=True)
+def absolute_rrule(wanted: Wanted, x: Array) -> tuple[Array, Pullback]:
+    phase = np.sign(x)
+    return np.absolute(x), lambda dy: (dy * phase,)
+
+
+def turn(phase: Array, z: Array, dz: Array) -> Array:
+    """How z/|z| moves: only the part of dz across z turns it. This map is its own adjoint."""
+    return 1j * phase * direction(np.imag(conj(phase) * dz), np.absolute(z))
+
+
+@rules.frule(np.sign)
+def sign_frule(tangents: Tangents, z: Array) -> tuple[Array, Array] | None:
+    if not is_complex(z):
+        return None
+    phase = np.sign(z)
+    return phase, turn(phase, z, tangents[0])
+
+
+@rules.rrule(np.sign)
+def sign_rrule(z: Array) -> tuple[Array, Pullback] | None:
+    if not is_complex(z):
+        return None
+    phase = np.sign(z)
+    return phase, lambda dy: (turn(phase, z, dy),)
+
+
+@rules.decompose(np.sign)
+def real_sign(x: Array) -> Array:
+    """On the real line it is a step, and so a constant."""
+    return np.sign(drop_derivative(x))
+
+
+@rules.decompose(np.angle)
+def angle(z: Array, deg: bool = False) -> Array:
+    radians = (
+        np.arctan2(np.imag(z), np.real(z)) if is_complex(z) else np.arctan2(0, drop_derivative(z))
+    )
+    return radians * (180 / math.pi) if deg else radians
+
+
+def flat(y: Array, *args: Array) -> Array:
+    """The slope by an argument that only decides which piece applies."""
+    return ZERO
+
+
+def one(y: Array, *args: Array) -> Array:
+    return 1.0
+
+
+rules.scalar_rule(np.fabs, lambda y, x: np.sign(x))
+rules.scalar_rule(np.copysign, lambda y, a, b: np.sign(a) * np.sign(y), flat)
+rules.scalar_rule(np.heaviside, flat, lambda y, x, at_zero: x == 0)
+rules.scalar_rule(np.nextafter, one, flat)
+
+# Remainders. Each is a - q·b for a whole number q, which a/b alone could round past.
+
+rules.scalar_rule(np.remainder, one, lambda y, a, b: -np.floor_divide(a, b))
+rules.scalar_rule(np.fmod, one, lambda y, a, b: np.rint((y - a) / b))
+rules.decompose(np.divmod)(lambda a, b: (np.floor_divide(a, b), np.remainder(a, b)))
+
+
+@rules.frule(np.modf)
+def modf_frule(tangents: Tangents, x: Array) -> tuple[Array, Array]:
+    return np.modf(x), (tangents[0], ZERO)
+
+
+@rules.rrule(np.modf)
+def modf_rrule(x: Array) -> tuple[Array, Pullback]:
+    return np.modf(x), lambda dy: (dy[0],)
+
+
+@rules.frule(np.frexp)
+def frexp_frule(tangents: Tangents, x: Array) -> tuple[Array, Array]:
+    mantissa, exponent = np.frexp(x)
+    return (mantissa, exponent), (np.ldexp(tangents[0], -exponent), DOES_NOT_EXIST)
+
+
+@rules.rrule(np.frexp)
+def frexp_rrule(x: Array) -> tuple[Array, Pullback]:
+    mantissa, exponent = np.frexp(x)
+    return (mantissa, exponent), lambda dy: (np.ldexp(dy[0], -exponent),)
+
+
+rules.linear_rule(np.ldexp, np.ldexp)
+
+
+# `unwrap` adds whole periods to its argument.
+
+
+@rules.frule(np.unwrap)
+def unwrap_frule(tangents: Tangents, p: Array, **options: Any) -> tuple[Array, Array]:
+    return np.unwrap(p, **options), tangents[0]
+
+
+@rules.rrule(np.unwrap)
+def unwrap_rrule(p: Array, **options: Any) -> tuple[Array, Pullback]:
+    return np.unwrap(p, **options), lambda dy: (dy,)
+
+
+@rules.batch(np.unwrap)
+def unwrap_batch(batched: Batched, p: Array, axis: int = -1, **options: Any) -> Array:
+    return np.unwrap(p, axis=normalize_axis_index(axis, p.ndim - 1) + 1, **options)

@@ -1,0 +1,64 @@
+"""`np.take` and its kin: other ways to write `x[index]`."""
+
+from typing import Any
+
+import numpy as np
+from numpy.lib.array_utils import normalize_axis_index
+
+from minigrad.array.items import along_axis, get_items, in_bounds
+from minigrad.core.values import as_value
+from minigrad.devices.placement import cast_by
+from minigrad.operands.conversion import holds_tracers
+from minigrad.operands.indices import as_index
+from minigrad.rules.indexing import rules
+from minigrad.typing import Array
+
+
+def as_integers(indices: Any) -> Array:
+    """Here booleans count as 0 and 1, not as a mask, and a tuple is one array."""
+    indices = as_value(as_index(list(indices) if isinstance(indices, tuple) else indices))
+    return cast_by("same_kind", indices, np.intp)
+
+
+@rules.decompose(np.take)
+def take(a: Array, indices: Any, axis: int | None = None, mode: str = "raise") -> Array:
+    if axis is None or np.ndim(a) == 0:
+        a, axis = (a if np.ndim(a) == 1 else np.ravel(a)), axis or 0
+    axis = normalize_axis_index(axis, a.ndim)
+    indices = in_bounds(as_integers(indices), a.shape[axis], mode)
+    taken = get_items(a, (*[slice(None)] * axis, indices))
+    # Indexing would give a view for one integer, and put the axes of the indices first in memory.
+    return taken if indices.ndim and axis == 0 else taken.copy()
+
+
+@rules.decompose(np.take_along_axis)
+def take_along_axis(arr: Array, indices: Array, axis: int | None = -1) -> Array:
+    if axis is None:
+        arr, axis = np.ravel(arr), 0
+    return get_items(arr, along_axis(arr.shape, indices, axis))
+
+
+@rules.decompose(np.compress)
+def compress(condition: Array, a: Array, axis: int | None = None) -> Array:
+    if np.ndim(condition) != 1:
+        raise ValueError("condition must be a 1-d array")
+    return take(a, np.nonzero(condition != 0)[0], axis)
+
+
+@rules.decompose(np.extract)
+def extract(condition: Array, arr: Array) -> Array:
+    return compress(np.ravel(condition), arr)
+
+
+@rules.decompose(np.choose)
+def choose(a: Array, choices: Array, mode: str = "raise") -> Array:
+    options, count = list(choices), len(choices)
+    picks = in_bounds(as_integers(a), count, mode)
+    if holds_tracers(picks):
+        picks = np.where(picks < 0, count, picks)  # so that indexing refuses it
+    elif np.any((picks < 0) | (picks >= count)):
+        raise ValueError("invalid entry in choice array")
+    dtype = np.result_type(*options)
+    shape = np.broadcast_shapes(picks.shape, *map(np.shape, options))
+    stacked = np.stack([np.broadcast_to(as_value(x).astype(dtype), shape) for x in options])
+    return get_items(stacked, (picks, *np.indices(shape, sparse=True)))

@@ -1,0 +1,5 @@
+"""Rules for `np.linalg`."""
+
+from minigrad import RuleSet
+
+rules = RuleSet(pure=True)

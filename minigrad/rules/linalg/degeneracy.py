@@ -1,0 +1,158 @@
+"""Where eigenvalues and singular values repeat, and where a vector's phase is LAPACK's choice.
+
+Equal values share their derivative equally, as ties of `max` do, which is exact for a symmetric
+function of them. Their vectors have no derivative: they give NaN if they are used, and leave the
+other vectors alone. Taking 0/0 as 0 would be wrong, since for V f(w) Vᴴ the limit is f'(w).
+"""
+
+import numpy as np
+
+from minigrad.core.differentiation import without_derivatives
+from minigrad.registry.derived import conj
+from minigrad.registry.primitive import Builtin
+from minigrad.rules.linalg import rules
+from minigrad.rules.linalg.matrices import diagonal, identity, is_zero, transposed
+from minigrad.typing import Array
+
+
+@Builtin
+def kink(x: Array, mask: Array) -> Array:
+    """`x`, with derivative NaN under `mask`, where it was found by a convention or a shortcut."""
+    return np.where(mask, x, x)
+
+
+rules.scalar_rule(kink, lambda y, x, mask: np.where(mask, np.nan, np.ones_like(y)), None)
+
+
+@Builtin
+def undefined(x: Array, mask: Array) -> Array:
+    """`x`, but NaN under `mask`. Unlike a constant NaN, it has NaN derivatives too."""
+    return np.where(mask, np.nan, x)
+
+
+rules.scalar_rule(undefined, lambda y, x, mask: undefined(np.ones_like(y), mask), None)
+
+
+def epsilon(x: Array) -> float:
+    return float(np.finfo(x.dtype).eps)
+
+
+def rounding(x: Array) -> float:
+    """The relative error of a computed eigenvalue. LAPACK runs in float64 for float32 too."""
+    return max(4 * epsilon(x), 2.0**-46)
+
+
+def largest(sizes: Array, axis: int = -1) -> Array:
+    return (sizes.max if sizes.shape[axis] else sizes.sum)(axis=axis, keepdims=True)
+
+
+def gaps(w: Array) -> Array:
+    """w[j] - w[i] at [i, j]."""
+    return w[..., None, :] - w[..., :, None]
+
+
+def off_diagonal(w: Array) -> Array:
+    return identity(w) == 0
+
+
+def negligible(w: Array) -> Array:
+    """The values that rounding cannot tell from 0."""
+    return np.abs(w) <= rounding(w) * largest(np.abs(w))
+
+
+def ties(w: Array) -> Array:
+    """The pairs of values whose vectors rounding cannot tell apart."""
+    return (np.abs(gaps(w)) <= rounding(w) * largest(np.abs(w))[..., None]) & off_diagonal(w)
+
+
+def shared(dw: Array, w: Array) -> Array:
+    """Average a tangent or cotangent over equal values. Tiny values that differ are not equal."""
+    equal = ~(np.abs(gaps(w)) > rounding(w) * np.abs(w)[..., None])
+    total = np.sum(np.where(equal, dw[..., None, :], 0), axis=-1)
+    return total / np.sum(equal.astype(dw.dtype), axis=-1)
+
+
+def quotient(top: Array, bottom: Array, vanishes: Array, matters: Array) -> Array:
+    """`top / bottom`. Where `bottom` vanishes it is NaN if that matters, and otherwise 0."""
+    safe = np.where(vanishes, 0, top / np.where(vanishes, 1, bottom))
+    return kink(np.where(vanishes & matters, np.nan, safe), vanishes)
+
+
+def over_gaps(coupling: Array, w: Array, matters: Array) -> Array:
+    """How much of vector i mixes into vector j: coupling / (w[j] - w[i]), and 0 for i = j."""
+    others = off_diagonal(w)
+    return quotient(np.where(others, coupling, 0), np.where(others, gaps(w), 1), ties(w), matters)
+
+
+def splits(coupling: Array) -> Array:
+    """For each pair of values: if they are equal, does this perturbation part them?"""
+    return (coupling != 0) | (transposed(coupling) != 0) | (gaps(diagonal(coupling)) != 0)
+
+
+def used(dv: Array) -> Array:
+    """The columns that a cotangent does not leave out."""
+    return np.any(dv != 0, axis=-2)
+
+
+def tells_apart(columns: Array, dw: Array) -> Array:
+    """For each pair: is either vector among `columns`, or do the values count unequally?"""
+    pairs = columns[..., None, :] | columns[..., :, None]
+    if is_zero(dw):
+        return pairs
+    return pairs | (np.abs(gaps(dw)) > epsilon(dw) ** 0.5 * largest(np.abs(dw))[..., None])
+
+
+def weighted_sum(u: Array, weights: Array, v: Array, unsure: Array) -> Array:
+    """U diag(weights) Vᴴ: the pullback of the values alone.
+
+    Its own derivative is NaN if the weight of an `unsure` pair of columns can be other than 0.
+    """
+    idle = (unsure & (weights == 0))[..., None, :]
+    u, v = np.where(idle, 0, u), np.where(idle, 0, v)
+    return (u * kink(weights, unsure)[..., None, :]) @ conj(transposed(v))
+
+
+def inverse_unless_singular(a: Array) -> tuple[Array, Array]:
+    """Invert a stack without raising. Say which matrices are singular; those give the identity."""
+    singular = np.linalg.slogdet(without_derivatives(a))[0] == 0
+    return np.linalg.inv(np.where(singular[..., None, None], identity(a), a)), singular
+
+
+class Phase:
+    """LAPACK turns each complex column of `v` until the entry that `pivots` marks is real.
+
+    If that entry is 0 the phase jumps. A pullback then gives NaN if the phase matters. A tangent
+    cannot know that, so it does not turn, which is right for all that has a derivative there.
+    """
+
+    def __init__(self, v: Array, pivots: Array) -> None:
+        self.pivots = pivots
+        entries = self._at_pivots(v)
+        self.lost = np.abs(entries) < epsilon(v) ** (2 / 3)
+        self.entries = np.where(self.lost, 1, np.real(entries))
+        # Another library than LAPACK may follow another convention.
+        self.unknown = np.abs(np.imag(entries)) > epsilon(v) ** 0.5
+
+    def _at_pivots(self, v: Array) -> Array:
+        return np.sum(np.where(self.pivots, v, 0), axis=-2, keepdims=True)
+
+    def turn(self, dv: Array) -> Array:
+        """The factor iθ for which dv + iθ v keeps the pivots real."""
+        angle = np.where(self.lost, 0, -np.imag(self._at_pivots(dv)) / self.entries)
+        return 1j * np.where(self.unknown, np.nan, angle)
+
+    def cotangent(self, *pairs: tuple[Array, Array]) -> Array:
+        """The adjoint of `turn`, given each array that turns and its cotangent."""
+        torque, scale = 0.0, 0.0
+        for v, dv in pairs:
+            if not is_zero(dv):
+                torque = torque + np.sum(np.imag(conj(v) * dv), axis=-2, keepdims=True)
+                scale = scale + np.sum(np.abs(dv), axis=-2, keepdims=True)
+        matters = np.abs(torque) > rounding(self.entries) * scale
+        unusable = self.lost | self.unknown
+        angle = np.where(unusable & matters, np.nan, np.where(unusable, 0, torque / self.entries))
+        return np.where(self.pivots, -1j * angle, 0)
+
+
+def first_row(v: Array) -> Array:
+    return identity(transposed(v))[:, :1] == 1

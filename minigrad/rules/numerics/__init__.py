@@ -1,0 +1,5 @@
+"""Rules for Fourier transforms, differences, interpolation and polynomials."""
+
+from minigrad import RuleSet
+
+rules = RuleSet(pure=True)

@@ -1,0 +1,54 @@
+"""`np.interp`. At a knot, the slope is that of the segment to its right, if there is one."""
+
+import numpy as np
+
+from minigrad.array.items import get_items
+from minigrad.core.tracing import drop_derivative
+from minigrad.devices.placement import cast_by, on_one_device
+from minigrad.rules.common import is_complex
+from minigrad.rules.numerics import rules
+from minigrad.rules.reductions.axes_and_masks import as_array, holds, shaped
+from minigrad.typing import Array
+
+
+def wrapped_around(xp: Array, fp: Array, period: Array) -> tuple[Array, Array]:
+    """The knots of one period in order, and one more beyond each end."""
+    xp = xp % period
+    order = np.argsort(xp)
+    xp, fp = get_items(xp, order), get_items(fp, order)
+    return (
+        np.concatenate([xp[-1:] - period, xp, xp[:1] + period]),
+        np.concatenate([fp[-1:], fp, fp[:1]]),
+    )
+
+
+def between_knots(x: Array, xp: Array, fp: Array) -> Array:
+    after = np.searchsorted(drop_derivative(xp), drop_derivative(x), side="right")
+    after = np.minimum(np.maximum(after, 1), len(xp) - 1)
+    x0, x1, f0, f1 = (get_items(v, i) for v in (xp, fp) for i in (after - 1, after))
+    repeated = x0 == x1  # a last knot that is given twice
+    t = np.where(repeated, 1, (x - x0) / np.where(repeated, 1, x1 - x0))
+    # Exactly at a knot, an infinite or NaN neighbour does not count.
+    f0 = np.where((t == 1) & ~np.isfinite(f0), 0, f0)
+    f1 = np.where((t == 0) & ~np.isfinite(f1), 0, f1)
+    return (1 - t) * f0 + t * f1
+
+
+@rules.decompose(np.interp)
+def interp(
+    x: Array, xp: Array, fp: Array, left: Array = None, right: Array = None, period: Array = None
+) -> Array:
+    x, xp, fp = on_one_device([as_array(v) for v in (x, xp, fp)])
+    x, xp = (cast_by("same_kind", v, np.float64) for v in (x, xp))
+    fp = fp.astype(np.complex128 if is_complex(fp) else np.float64, copy=False)
+    if xp.ndim != 1 or fp.shape != xp.shape or not xp.size:
+        raise ValueError("xp and fp must be 1-d, of the same length, and not empty")
+    if period is not None:
+        if not holds(period != 0):
+            raise ValueError("period must be a non-zero value")
+        x, left, right = x % abs(period), None, None
+        xp, fp = wrapped_around(xp, fp, abs(period))
+    below, above = x < xp[0], x > xp[-1]
+    y = fp[0] if len(xp) == 1 else between_knots(np.where(below | above, xp[0], x), xp, fp)
+    y = np.where(below, fp[0] if left is None else left, y)
+    return shaped(np.where(above, fp[-1] if right is None else right, y), x.shape)

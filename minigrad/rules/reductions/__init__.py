@@ -1,0 +1,5 @@
+"""Rules for sums, extremes, scans and statistics."""
+
+from minigrad import RuleSet
+
+rules = RuleSet(pure=True)

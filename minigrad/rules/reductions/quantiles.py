@@ -1,0 +1,166 @@
+"""Medians and quantiles: sort each row, then read it at a position that may be fractional."""
+
+from typing import Any
+
+import numpy as np
+
+from minigrad.core.tracing import Tracer, drop_derivative, raw_value
+from minigrad.devices.placement import on_device_of
+from minigrad.rules.common import Axis
+from minigrad.rules.reductions import rules
+from minigrad.rules.reductions.axes_and_masks import (
+    as_array,
+    as_dtype,
+    as_inexact,
+    as_rows,
+    holds,
+    reduced_shape,
+    shaped,
+)
+from minigrad.rules.reductions.statistics import aligned_weights, present
+from minigrad.typing import Array, Function
+
+
+def plotting_position(alpha: float, beta: float) -> Function:
+    """Hyndman and Fan's family of continuous definitions."""
+    return lambda n, q: n * q + (alpha + q * (1 - alpha - beta)) - 1
+
+
+def closest_observation(n: Array, q: Array) -> Array:
+    """A tie goes to the even rank, except in the first releases of NumPy 2."""
+    ties_to_even = np.quantile([0, 1, 2], 0.5, method="closest_observation") == 1
+    return np.rint(n * q) - 1 if ties_to_even else np.rint(n * q - 1)
+
+
+# Where the quantile q lies among n sorted values, counted from 0.
+BETWEEN_ENTRIES: dict[str, Function] = {
+    "linear": lambda n, q: (n - 1) * q,
+    "interpolated_inverted_cdf": plotting_position(0, 1),
+    "hazen": plotting_position(1 / 2, 1 / 2),
+    "weibull": plotting_position(0, 0),
+    "median_unbiased": plotting_position(1 / 3, 1 / 3),
+    "normal_unbiased": plotting_position(3 / 8, 3 / 8),
+    "midpoint": lambda n, q: (np.floor((n - 1) * q) + np.ceil((n - 1) * q)) / 2,
+    "averaged_inverted_cdf": lambda n, q: (np.ceil(n * q - 1) + np.floor(n * q - 1) + 1) / 2,
+}
+AT_AN_ENTRY: dict[str, Function] = {
+    "lower": lambda n, q: np.floor((n - 1) * q),
+    "higher": lambda n, q: np.ceil((n - 1) * q),
+    "nearest": lambda n, q: np.rint((n - 1) * q),
+    "inverted_cdf": lambda n, q: np.ceil(n * q - 1),
+    "closest_observation": closest_observation,
+}
+
+
+def sorted_rows(rows: Array, skips_nan: bool) -> tuple[Array, Array]:
+    """The rows in order, NaNs last, and how many entries of each count."""
+    count = np.sum(present(rows), axis=-1, keepdims=True) if skips_nan else rows.shape[-1]
+    return np.sort(rows), count
+
+
+def entries(rows: Array, positions: Array) -> Array:
+    index = as_dtype(drop_derivative(positions), np.intp)
+    return np.take_along_axis(rows, np.broadcast_to(index, rows.shape[:-1] + index.shape[-1:]), -1)
+
+
+def spoiled_by_nans(y: Array, ordered: Array, skips_nan: bool) -> Array:
+    """Where the result is NaN, so is its derivative: multiply, don't select."""
+    if ordered.dtype.kind not in "fc":
+        return y
+    witness = ordered[..., :1] if skips_nan else ordered[..., -1:]
+    return y * np.where(present(witness), y.dtype.type(1), y.dtype.type(np.nan))
+
+
+def median_rules(func: Function, skips_nan: bool) -> None:
+    @rules.decompose(func)
+    def median(
+        x: Array, axis: Axis = None, overwrite_input: bool = False, keepdims: bool = False
+    ) -> Array:
+        x = as_inexact(x)  # `overwrite_input` only permits a write, so it needs no action
+        if not x.size:
+            return np.mean(x, axis=axis, keepdims=keepdims)
+        ordered, n = sorted_rows(as_rows(x, axis), skips_nan)
+        middle = entries(ordered, np.maximum(n - on_device_of(n, np.arange(2)), 0) // 2)
+        y = spoiled_by_nans(np.sum(middle / 2, axis=-1, keepdims=True), ordered, skips_nan)
+        return shaped(y, reduced_shape(x.shape, axis, keepdims))
+
+
+median_rules(np.median, skips_nan=False)
+median_rules(np.nanmedian, skips_nan=True)
+
+
+def read_at(ordered: Array, n: Array, q: Array, method: str) -> Array:
+    """The quantiles `q` of each row, along the last axis."""
+    q = on_device_of(n, q)
+    last = np.maximum(n - 1, 0)
+    position = (AT_AN_ENTRY | BETWEEN_ENTRIES)[method](n, q)
+    position = np.where(position < 0, 0, np.where(position > last, last, position))
+    if method in AT_AN_ENTRY:
+        return entries(ordered, position)
+    below = np.floor(position)
+    if isinstance(q, Tracer):  # at q = 1 the only slope is that from the left
+        below = np.minimum(below, np.maximum(last - 1, 0))
+    low, high = entries(ordered, below), entries(ordered, np.minimum(below + 1, last))
+    t = on_device_of(ordered, position - below)
+    # Starting from the nearer entry makes both ends exact.
+    upper = t >= 0.5
+    return np.where(upper, high, low) + (high - low) * (t - upper)
+
+
+def weighted_positions(rows: Array, weights: Array, q: Array, skips_nan: bool) -> Array:
+    """The first place in each sorted row at which the share of the weight reaches `q`."""
+    if not holds(weights >= 0):
+        raise ValueError("Weights must be non-negative.")
+    weights = on_device_of(rows, as_dtype(drop_derivative(weights), np.float64))
+    if skips_nan:
+        weights = np.where(present(rows), weights, 0)
+    running = np.cumsum(np.take_along_axis(weights, np.argsort(rows, kind="stable"), -1), axis=-1)
+    total = running[..., -1:]
+    if not holds(np.isfinite(total) & ((total > 0) | ~present(rows).any(-1, keepdims=True))):
+        raise ValueError("Weights included NaN, inf or were all zero.")
+    share = as_dtype(running / (total + (total == 0)), q.dtype)[..., None, :]
+    short = (share < on_device_of(rows, q)[:, None]) | (share == 0)
+    return np.minimum(np.sum(short, axis=-1), rows.shape[-1] - 1)
+
+
+def quantile_rules(func: Function, whole: int, skips_nan: bool) -> None:
+    def result_dtype(x: Array, q: Array, method: str, weighted: bool) -> Any:
+        """Ask NumPy, whose answer varies with its version. It refuses bad options, too."""
+        is_weak = type(raw_value(q)) in (int, float)
+        model = type(raw_value(q))(0) if is_weak else np.zeros(np.shape(q), np.result_type(q))
+        weights = np.ones(1) if weighted else None
+        return func(np.ones(1, x.dtype), model, method=method, weights=weights).dtype
+
+    @rules.decompose(func)
+    def quantile(
+        x: Array,
+        q: Array,
+        axis: Axis = None,
+        overwrite_input: bool = False,
+        method: str = "linear",
+        keepdims: bool = False,
+        weights: Array = None,
+    ) -> Array:
+        x = as_array(x)
+        dtype = result_dtype(x, q, method, weights is not None)
+        shape = (*np.shape(q), *reduced_shape(x.shape, axis, keepdims))
+        q = np.ravel(as_inexact(q)) / whole
+        if not holds((q >= 0) & (q <= 1)):
+            raise ValueError(f"q must be in the range [0, {whole}]")
+        if skips_nan and not x.size:
+            return np.mean(x, axis=axis, keepdims=keepdims)
+        rows = as_rows(x, axis)
+        ordered, n = sorted_rows(rows, skips_nan)
+        if weights is None:
+            y = read_at(ordered, n, q, method)
+        else:
+            weights = as_rows(np.broadcast_to(aligned_weights(weights, x, axis), x.shape), axis)
+            y = entries(ordered, weighted_positions(rows, weights, q, skips_nan))
+        y = spoiled_by_nans(as_dtype(y, dtype), ordered, skips_nan)
+        return shaped(np.moveaxis(y, -1, 0), shape)
+
+
+quantile_rules(np.quantile, 1, skips_nan=False)
+quantile_rules(np.percentile, 100, skips_nan=False)
+quantile_rules(np.nanquantile, 1, skips_nan=True)
+quantile_rules(np.nanpercentile, 100, skips_nan=True)

@@ -1,0 +1,163 @@
+"""Running sums and products, and `prod`.
+
+The tangent of any scan obeys a linear recurrence, so one primitive serves them all. Nothing here
+divides, which keeps products right at zeros to every order.
+"""
+
+from typing import Any
+
+import numpy as np
+from numpy.lib.array_utils import normalize_axis_index
+
+from minigrad.core.tangents import ZERO, AbstractZero
+from minigrad.registry.derived import conj
+from minigrad.registry.primitive import Builtin
+from minigrad.registry.ruleset import RuleSet
+from minigrad.rules.common import Axis, Batched, Wanted, with_batch_axis
+from minigrad.rules.reductions import rules
+from minigrad.rules.reductions.axes_and_masks import (
+    as_array,
+    as_dtype,
+    as_rows,
+    from_rows,
+    prepended,
+    shifted,
+)
+from minigrad.rules.reductions.sums_and_extremes import slope_rules
+from minigrad.typing import Array, Function, Pullback, Tangents
+
+
+@Builtin
+def recurrence(a: Array, b: Array) -> Array:
+    """zₖ = aₖ·zₖ₋₁ + bₖ along the last axis, from z₀ = b₀. Both arguments have one shape."""
+    z, factors, reach = b.astype(np.result_type(a, b)), a[..., 1:], 1
+    while reach < z.shape[-1]:  # each round doubles how far back every z has looked
+        z[..., reach:] += factors * z[..., :-reach]
+        factors, reach = factors[..., reach:] * factors[..., :-reach], 2 * reach
+    return z
+
+
+def recurrence_adjoint(a: Array, dz: Array) -> Array:
+    """The same recurrence, run from the other end."""
+    return recurrence(shifted(conj(a)[..., ::-1], 0), dz[..., ::-1])[..., ::-1]
+
+
+@rules.frule(recurrence)
+def recurrence_frule(tangents: Tangents, a: Array, b: Array) -> tuple[Array, Array]:
+    da, db = tangents
+    z = recurrence(a, b)
+    return z, recurrence(a, db if isinstance(da, AbstractZero) else da * shifted(z, 0) + db)
+
+
+@rules.rrule(recurrence, selective=True)
+def recurrence_rrule(wanted: Wanted, a: Array, b: Array) -> tuple[Array, Pullback]:
+    z = recurrence(a, b)
+
+    def recurrence_pullback(dz: Array) -> Tangents:
+        db = recurrence_adjoint(a, dz)
+        return db * conj(shifted(z, 0)) if wanted[0] else ZERO, db
+
+    return z, recurrence_pullback
+
+
+@rules.batch(recurrence)
+def recurrence_batch(batched: Batched, a: Array, b: Array) -> Array:
+    size = len(a if batched[0] else b)
+    return recurrence(with_batch_axis(a, batched[0], size), with_batch_axis(b, batched[1], size))
+
+
+def scanned_axis(axis: int | None, ndim: int) -> int | None:
+    """A scan takes a scalar for an array of one entry."""
+    if axis is not None:
+        axis = normalize_axis_index(axis, max(ndim, 1))
+    return axis if ndim else None
+
+
+def batch_scan(rules: RuleSet, scan: Function, default_axis: int | None = None) -> None:
+    @rules.batch(scan)
+    def scan_batch(batched: Batched, x: Array, axis: int | None = default_axis) -> Array:
+        if (axis := scanned_axis(axis, x.ndim - 1)) is None:
+            return scan(as_rows(x, tuple(range(1, x.ndim))), axis=1)
+        return scan(x, axis=axis + 1)
+
+    @rules.decompose(scan)
+    def scan_in_dtype(x: Array, axis: int | None = default_axis, dtype: Any = None) -> Array:
+        return as_dtype(scan(as_dtype(x, dtype), axis=axis), dtype)
+
+
+def scan_rules(
+    rules: RuleSet, scan: Function, steps: Function, default_axis: int | None = None
+) -> None:
+    """Every rule of a scan, from `steps(x, y)`: the (a, b) of dyₖ = aₖ·dyₖ₋₁ + bₖ·dxₖ.
+
+    It gets rows: the scanned axis comes last.
+    """
+
+    @rules.frule(scan)
+    def scan_frule(
+        tangents: Tangents, x: Array, axis: int | None = default_axis
+    ) -> tuple[Array, Array]:
+        y, axis = scan(x, axis=axis), scanned_axis(axis, x.ndim)
+        a, b = steps(as_rows(x, axis), as_rows(y, axis))
+        return y, from_rows(recurrence(a, b * as_rows(tangents[0], axis)), y.shape, axis)
+
+    @rules.rrule(scan)
+    def scan_rrule(x: Array, axis: int | None = default_axis) -> tuple[Array, Pullback]:
+        y, axis = scan(x, axis=axis), scanned_axis(axis, x.ndim)
+
+        def scan_pullback(dy: Array) -> Tangents:
+            a, b = steps(as_rows(x, axis), as_rows(y, axis))
+            return (from_rows(conj(b) * recurrence_adjoint(a, as_rows(dy, axis)), x.shape, axis),)
+
+        return y, scan_pullback
+
+    batch_scan(rules, scan, default_axis)
+
+
+@rules.frule(np.cumsum)
+def cumsum_frule(tangents: Tangents, x: Array, axis: int | None = None) -> tuple[Array, Array]:
+    return np.cumsum(x, axis), np.cumsum(tangents[0], axis)
+
+
+@rules.rrule(np.cumsum, selective=True)
+def cumsum_rrule(wanted: Wanted, x: Array, axis: int | None = None) -> tuple[Array, Pullback]:
+    y, shape = np.cumsum(x, axis), x.shape
+    along = scanned_axis(axis, x.ndim) or 0
+    backwards = (*[slice(None)] * along, slice(None, None, -1))
+    return y, lambda dy: (np.cumsum(dy[backwards], along)[backwards].reshape(shape),)
+
+
+batch_scan(rules, np.cumsum)
+scan_rules(rules, np.cumprod, lambda x, y: (x, shifted(y, 1)))
+
+
+def product_of_others(x: Array, y: Array, axis: Axis) -> Array:
+    """What comes before each entry times what comes after it."""
+    rows = as_rows(x, axis)
+    before = np.cumprod(shifted(rows, 1), axis=-1)
+    after = np.cumprod(shifted(rows[..., ::-1], 1), axis=-1)[..., ::-1]
+    return from_rows(before * after, x.shape, axis)
+
+
+slope_rules(rules, np.prod, product_of_others, 1)
+
+
+def cumulative_rules(name: str, scan: Function, identity: int) -> None:
+    if not hasattr(np, name):  # new in NumPy 2.1
+        return
+
+    @rules.decompose(getattr(np, name))
+    def cumulative(
+        x: Array, axis: int | None = None, dtype: Any = None, include_initial: bool = False
+    ) -> Array:
+        x = as_array(x)
+        if axis is None and x.ndim > 1:
+            raise ValueError("For arrays with more than one dimension, `axis` is required.")
+        y = scan(x, axis=axis, dtype=dtype)
+        if not include_initial:
+            return y
+        return np.moveaxis(prepended(identity, as_rows(y, axis)), -1, axis or 0)
+
+
+cumulative_rules("cumulative_sum", np.cumsum, 0)
+cumulative_rules("cumulative_prod", np.cumprod, 1)

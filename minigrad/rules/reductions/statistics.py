@@ -1,0 +1,201 @@
+"""Averages, variances and covariances, and the reductions that skip NaNs."""
+
+from typing import Any
+
+import numpy as np
+
+from minigrad.core.tracing import drop_derivative
+from minigrad.devices.placement import on_device_of
+from minigrad.registry.derived import conj
+from minigrad.rules.common import Axis, axes_of, is_complex
+from minigrad.rules.reductions import rules
+from minigrad.rules.reductions.axes_and_masks import (
+    as_array,
+    as_dtype,
+    as_inexact,
+    holds,
+    mask_for,
+    masked,
+    reduced_size,
+    shaped,
+)
+from minigrad.rules.reductions.sums_and_extremes import count_of
+from minigrad.typing import Array, Function
+
+
+def aligned_weights(weights: Array, x: Array, axis: Axis) -> Array:
+    """Weights have the shape of `x` or of its reduced axes. Make them broadcast against `x`."""
+    weights = on_device_of(x, as_array(weights))
+    if weights.shape == x.shape:
+        return weights
+    if axis is None:
+        raise TypeError("Axis must be specified when shapes of a and weights differ.")
+    axes = axes_of(axis, x.ndim)
+    if weights.shape != tuple(x.shape[a] for a in axes):
+        raise ValueError("Shape of weights must be that of a along the specified axis.")
+    in_order = weights.transpose(np.argsort(axes).tolist())
+    return in_order.reshape([size if a in axes else 1 for a, size in enumerate(x.shape)])
+
+
+@rules.decompose(np.average)
+def average(
+    x: Array,
+    axis: Axis = None,
+    weights: Array = None,
+    returned: bool = False,
+    keepdims: bool = False,
+) -> Array:
+    x = as_inexact(x)
+    if weights is None:
+        y = np.mean(x, axis=axis, keepdims=keepdims)
+        if not returned:
+            return y
+        total = on_device_of(y, y.dtype.type(reduced_size(x.shape, axis)))
+    else:
+        weights = aligned_weights(weights, x, axis)
+        weights = as_dtype(weights, np.result_type(x.dtype, weights.dtype))
+        total = np.sum(weights, axis=axis, keepdims=keepdims)
+        if not holds(total != 0):
+            raise ZeroDivisionError("Weights sum to zero, can't be normalized")
+        y = np.sum(x * weights, axis=axis, keepdims=keepdims) / total
+    return (y, shaped(np.broadcast_to(total, y.shape).copy(), y.shape)) if returned else y
+
+
+def root(variance: Array) -> Array:
+    """The square root, with slope 0 at 0."""
+    flat = variance == 0
+    return np.sqrt(variance + flat) * ~flat
+
+
+def spread_rules(func: Function, skips_nan: bool, finish: Function) -> None:
+    @rules.decompose(func)
+    def spread(
+        x: Array,
+        axis: Axis = None,
+        dtype: Any = None,
+        ddof: Array = 0,
+        keepdims: bool = False,
+        where: Array = True,
+        mean: Array = None,
+        correction: Array = None,
+    ) -> Array:
+        if correction is not None:
+            if ddof != 0:
+                raise ValueError("ddof and correction can't be provided simultaneously.")
+            ddof = correction
+        x = as_inexact(x)
+        if dtype is not None and np.dtype(dtype).kind not in ("c" if is_complex(x) else "fc"):
+            return None  # NumPy would truncate the mean on the way
+        result = np.finfo(x.dtype).dtype if dtype is None else np.dtype(dtype)
+        x = as_dtype(x, np.result_type(x.dtype, result, np.float32))
+        if skips_nan:
+            where = present(x, where)
+        if mean is None:
+            mean = np.mean(x, axis, keepdims=True, **({} if where is True else {"where": where}))
+        elif dtype is None and not skips_nan:
+            result = np.finfo(np.result_type(result, mean)).dtype
+        deviations = masked(x - mean, where, 0)
+        squares = np.real(deviations * conj(deviations)) if is_complex(x) else deviations**2
+        freedom = count_of(x, where, axis, keepdims) - ddof
+        if skips_nan:
+            freedom = as_dtype(np.where(freedom > 0, freedom, np.nan), squares.dtype)
+        else:
+            freedom = freedom * (freedom > 0)
+        return as_dtype(finish(np.sum(squares, axis, keepdims=keepdims) / freedom), result)
+
+
+spread_rules(np.var, False, lambda variance: variance)
+spread_rules(np.nanvar, True, lambda variance: variance)
+spread_rules(np.std, False, root)
+spread_rules(np.nanstd, True, root)
+
+
+def present(x: Array, where: Array = True) -> Array:
+    """Where `x` has a number that `where` selects."""
+    return x == x if where is True else (x == x) & mask_for(x, where)
+
+
+def skip_nans(func: Function, plain: Function, identity: int) -> None:
+    @rules.decompose(func)
+    def without_nans(x: Array, **options: Any) -> Array:
+        x = as_array(x)
+        return plain(masked(x, present(x), identity), **options)
+
+
+skip_nans(np.nansum, np.sum, 0)
+skip_nans(np.nancumsum, np.cumsum, 0)
+skip_nans(np.nanprod, np.prod, 1)
+skip_nans(np.nancumprod, np.cumprod, 1)
+
+
+@rules.decompose(np.nanmean)
+def nanmean(x: Array, where: Array = True, **options: Any) -> Array:
+    return np.mean(x, where=present(as_array(x), where), **options)
+
+
+def variables_of(m: Array, rowvar: bool, dtype: Any) -> Array:
+    """A matrix with a row for each variable."""
+    if m.ndim > 2:
+        raise ValueError("the observations have more than 2 dimensions")
+    m = as_dtype(m, dtype)
+    return m.reshape((1, m.size)) if m.ndim < 2 else m if rowvar else m.T
+
+
+def observation_weights(weights: Array, name: str, x: Array) -> Array:
+    weights = as_dtype(weights, np.float64)
+    if weights.shape != x.shape[1:]:
+        raise RuntimeError(f"{name} must have one entry for each observation")
+    if not holds(~(weights < 0)):
+        raise ValueError(f"{name} cannot be negative")
+    if name == "fweights" and not holds(weights == np.rint(weights)):
+        raise TypeError("fweights must be integer")
+    return on_device_of(x, weights)
+
+
+@rules.decompose(np.cov)
+def cov(
+    m: Array,
+    y: Array = None,
+    rowvar: bool = True,
+    bias: bool = False,
+    ddof: int | None = None,
+    fweights: Array = None,
+    aweights: Array = None,
+    dtype: Any = None,
+) -> Array:
+    if ddof is not None and ddof != int(ddof):
+        raise ValueError("ddof must be integer")
+    ddof = int(not bias) if ddof is None else int(ddof)
+    m, y = as_array(m), y if y is None else as_array(y)
+    if dtype is None:
+        dtype = np.result_type(m.dtype, (m if y is None else y).dtype, np.float64)
+    x = variables_of(m, rowvar, dtype)
+    if y is not None:  # NumPy takes a single row of `y` for one variable, whatever `rowvar` says
+        x = np.concatenate([x, variables_of(y, rowvar or y.shape[:1] == (1,), dtype)])
+    if fweights is None and aweights is None:
+        weighted = deviations = x - np.mean(x, axis=1, keepdims=True)
+        freedom: Array = x.shape[1] - ddof
+    else:
+        repeats = 1 if fweights is None else observation_weights(fweights, "fweights", x)
+        trust = 1 if aweights is None else observation_weights(aweights, "aweights", x)
+        w: Array = repeats * trust
+        deviations = x - np.average(x, axis=1, weights=w, keepdims=True)
+        weighted, freedom = deviations * w, np.sum(w) - ddof * np.sum(w * trust) / np.sum(w)
+    return np.squeeze(deviations @ conj(weighted).T / (freedom * (freedom > 0)))
+
+
+@rules.decompose(np.corrcoef)
+def corrcoef(x: Array, y: Array = None, rowvar: bool = True, dtype: Any = None) -> Array:
+    c = np.cov(x, y, rowvar, dtype=dtype)
+    if not c.ndim:
+        return c / c
+    spread = np.sqrt(np.real(np.diagonal(c)))
+    r = c / spread[:, None] / spread
+    # NumPy clips the rounding error to [-1, 1]. That must not flatten the derivatives.
+    excess = overshoot(np.real(r)) + 1j * overshoot(np.imag(r)) if is_complex(r) else overshoot(r)
+    return r - excess
+
+
+def overshoot(r: Array) -> Array:
+    r = drop_derivative(r)
+    return r - np.minimum(np.maximum(r, -1), 1)

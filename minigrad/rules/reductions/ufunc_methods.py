@@ -1,0 +1,187 @@
+"""`reduce`, `accumulate`, `reduceat` and `outer` of the binary ufuncs.
+
+Those whose order of evaluation is free get whole-array rules. The others, such as `np.power`, are
+applied one step at a time, as NumPy defines them.
+"""
+
+import itertools
+import math
+from typing import Any
+
+import numpy as np
+from numpy.lib.array_utils import normalize_axis_index
+
+from minigrad.array.items import accumulate
+from minigrad.core.tracing import convert, raw_value
+from minigrad.core.values import zeros
+from minigrad.rules.common import Axis
+from minigrad.rules.reductions import rules
+from minigrad.rules.reductions.axes_and_masks import (
+    as_array,
+    as_dtype,
+    as_rows,
+    counting_dtype,
+    mask_for,
+    prepended,
+    reduced_shape,
+    shaped,
+    shifted,
+)
+from minigrad.rules.reductions.scans import batch_scan, recurrence, scan_rules
+from minigrad.rules.reductions.sums_and_extremes import batch_reduction, shares, slope_rules
+from minigrad.typing import Array, Function
+
+
+def same_as(method: Function, func: Function) -> None:
+    @rules.decompose(method)
+    def along_first_axis(x: Array, axis: Axis = 0, **options: Any) -> Array:
+        if method.__name__ == "accumulate":
+            method(np.ones((1,) * x.ndim), axis=axis)  # unlike `func`, it refuses to flatten
+        return func(x, axis=axis, **options)
+
+
+same_as(np.add.reduce, np.sum)
+same_as(np.add.accumulate, np.cumsum)
+same_as(np.multiply.reduce, np.prod)
+same_as(np.multiply.accumulate, np.cumprod)
+
+
+def extreme_steps(x: Array, y: Array, skips_nan: bool) -> tuple[Array, Array]:
+    """A running extreme moves with the running mean of the entries that tie for it."""
+    # The NaNs before the first number stand for themselves, and must not spoil what follows.
+    hits = ((x == y) | (y != y) if skips_nan else x == y).astype(counting_dtype(x))
+    ties = recurrence((y == shifted(y, 0)).astype(hits.dtype), hits)
+    share = hits / ties
+    return 1 - share, share
+
+
+def extreme_rules(ufunc: Any, neutral: float, skips_nan: bool) -> None:
+    slope_rules(rules, ufunc.reduce, shares, neutral, default_axis=0)
+    scan_rules(rules, ufunc.accumulate, lambda x, y: extreme_steps(x, y, skips_nan), default_axis=0)
+
+
+extreme_rules(np.maximum, -math.inf, skips_nan=False)
+extreme_rules(np.minimum, math.inf, skips_nan=False)
+extreme_rules(np.fmax, -math.inf, skips_nan=True)
+extreme_rules(np.fmin, math.inf, skips_nan=True)
+
+
+def softmax(x: Array, axis: Axis, exp: Function) -> Array:
+    """exp(x) / Σ exp(x), which cannot overflow. Infinite maxima share equally."""
+    top = np.max(x, axis=axis, keepdims=True)
+    leads, infinite = x == top, np.isinf(top)
+    # A sole leader's weight is the constant 1, so that its slope is a sum and not 1 - 0.999...
+    fixed = infinite | (leads & (np.sum(leads, axis=axis, keepdims=True) == 1))
+    weights = np.where(fixed, leads, exp(np.where(fixed, 0, x) - np.where(fixed, 0, top)))
+    return weights / np.sum(weights, axis=axis, keepdims=True)
+
+
+def smooth_rules(ufunc: Any, slopes: Function) -> None:
+    """One step of the scan is the reduction of a pair, so the same slopes serve both."""
+
+    def steps(x: Array, y: Array) -> tuple[Array, Array]:
+        if not x.size:
+            return x, x
+        a, b = slopes(np.stack([y[..., :-1], x[..., 1:]]), y[..., 1:], 0)
+        return prepended(0, a), prepended(1, b)
+
+    slope_rules(rules, ufunc.reduce, slopes, ufunc.identity, default_axis=0)
+    scan_rules(rules, ufunc.accumulate, steps, default_axis=0)
+
+
+smooth_rules(np.logaddexp, lambda x, y, axis: softmax(x, axis, np.exp))
+smooth_rules(np.logaddexp2, lambda x, y, axis: softmax(x, axis, np.exp2))
+smooth_rules(np.hypot, lambda x, y, axis: x / (y + (y == 0)) * (y != 0))
+
+
+def stepwise_rules(ufunc: Any) -> None:
+    @rules.decompose(ufunc.reduce)
+    def reduce_stepwise(
+        x: Array,
+        axis: Axis = 0,
+        dtype: Any = None,
+        keepdims: bool = False,
+        initial: Array = None,
+        where: Array = True,
+    ) -> Array:
+        # NumPy refuses a `where` or an empty axis without `initial`, and several axes at once.
+        options: dict[str, Any] = {} if initial is None else {"initial": 1}
+        options |= {} if where is True else {"where": np.ones((), bool)}
+        model = np.ones([min(size, 1) for size in x.shape], x.dtype)
+        dtype = ufunc.reduce(model, axis, dtype, **options).dtype
+        rows = as_rows(as_dtype(x, dtype), axis)
+        rows = rows if initial is None else prepended(initial, rows)
+        chosen = None if where is True else as_rows(mask_for(x, where), axis)
+        y = rows[..., 0].copy()
+        for k in range(1, rows.shape[-1]):
+            if chosen is None:
+                y = ufunc(y, rows[..., k])
+            else:  # what is left out may lie outside the ufunc's domain
+                step = ufunc(*(np.where(chosen[..., k - 1], v, 1) for v in (y, rows[..., k])))
+                y = np.where(chosen[..., k - 1], step, y)
+        return shaped(y, reduced_shape(x.shape, axis, keepdims))
+
+    @rules.decompose(ufunc.accumulate)
+    def accumulate_stepwise(x: Array, axis: int | None = 0, dtype: Any = None) -> Array:
+        x = as_dtype(x, ufunc.accumulate(np.ones((1,) * x.ndim, x.dtype), axis, dtype).dtype)
+        if not x.size:
+            return x.copy()
+        axis = axis or 0
+        if ufunc is np.subtract:
+            rows = np.moveaxis(x, axis, 0)
+            terms = np.concatenate([rows[:1], -rows[1:]])
+            return np.moveaxis(np.cumsum(terms, axis=0, dtype=x.dtype), 0, axis)
+        return np.stack(list(itertools.accumulate(np.moveaxis(x, axis, 0), ufunc)), axis)
+
+
+def reduceat_rules(ufunc: Any) -> None:
+    @rules.decompose(ufunc.reduceat)
+    def reduceat(x: Array, indices: Array, axis: int = 0, dtype: Any = None) -> Array:
+        if np.ndim(raw_value(indices)) != 1:  # a batch of them
+            return None
+        starts = np.array(convert(indices, lambda given: given.tolist()), np.intp)
+        x = as_array(x)
+        axis = normalize_axis_index(axis, x.ndim)
+        model = np.ones(x.shape[axis], x.dtype)
+        x = np.moveaxis(as_dtype(x, ufunc.reduceat(model, starts, dtype=dtype).dtype), axis, 0)
+        lengths = np.maximum(np.diff(starts, append=len(x)), 1)
+        if ufunc is np.add or not len(starts):
+            segments = np.repeat(np.arange(len(starts)), lengths)
+            sources = np.arange(len(segments)) + (starts + lengths - np.cumsum(lengths))[segments]
+            y = accumulate(zeros((len(starts), *x.shape[1:]), x.dtype, x), segments, x[sources])
+        else:
+            spans = zip(starts.tolist(), lengths.tolist(), strict=True)
+            y = np.stack([ufunc.reduce(x[i : i + n]) if n > 1 else x[i] for i, n in spans])
+        return np.moveaxis(as_dtype(y, x.dtype), 0, axis)
+
+
+def outer_rules(ufunc: Any) -> None:
+    @rules.decompose(ufunc.outer)
+    def outer(a: Array, b: Array, **options: Any) -> Array:
+        a, b = as_array(a), as_array(b)
+        return ufunc(a.reshape(a.shape + (1,) * b.ndim), b, **options)
+
+
+STEPWISE = (
+    *(np.subtract, np.divide, np.floor_divide, np.remainder, np.fmod, np.power, np.float_power),
+    *(np.arctan2, np.copysign, np.heaviside, np.nextafter),
+)
+REORDERABLE = (
+    *(np.add, np.multiply, np.maximum, np.minimum, np.fmax, np.fmin),
+    *(np.logaddexp, np.logaddexp2, np.hypot),
+)
+LOGICAL = (np.logical_and, np.logical_or, np.logical_xor)
+COMPARISONS = (np.less, np.less_equal, np.greater, np.greater_equal, np.equal, np.not_equal)
+
+binary: Any
+for binary in STEPWISE:
+    stepwise_rules(binary)
+for binary in (*STEPWISE, *REORDERABLE):
+    reduceat_rules(binary)
+for binary in (*STEPWISE, *REORDERABLE, *LOGICAL, *COMPARISONS, np.divmod, np.ldexp):
+    outer_rules(binary)
+for binary in LOGICAL:
+    batch_reduction(rules, binary.reduce, default_axis=0)
+    batch_scan(rules, binary.accumulate, default_axis=0)
+    for method in (binary.reduce, binary.accumulate, binary.reduceat):
+        rules.non_differentiable(method)

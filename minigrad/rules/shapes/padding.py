@@ -1,0 +1,113 @@
+"""`np.pad`: one axis after another, join a margin to each side.
+
+Each mode is a function that makes the margin after the end of an axis. The margin before the
+start is the mirror image of the margin after the mirrored array.
+"""
+
+import functools
+from typing import Any
+
+import numpy as np
+
+from minigrad.core.values import zeros
+from minigrad.operands.conversion import as_operand
+from minigrad.rules.shapes import rules
+from minigrad.rules.shapes.reshaping import concrete, items_along
+from minigrad.typing import Array, Function
+
+LAST = slice(-1, None)
+
+
+def stretched(value: Array, x: Array, axis: int, width: int) -> Array:
+    """`value` all over a margin of `x`."""
+    shape = (*x.shape[:axis], width, *x.shape[axis + 1 :])
+    if isinstance(value, np.generic):
+        return zeros(shape, x.dtype, x) + value.astype(x.dtype)
+    return np.broadcast_to(value.astype(x.dtype), shape)
+
+
+def constant(x: Array, axis: int, width: int, value: Array) -> Array:
+    return stretched(np.int8(0) if value is None else value, x, axis, width)
+
+
+def copies(mode: Any, x: Array, axis: int, width: int, reflect_type: str | None) -> Array:
+    """Padding the entries' numbers says which of them the margin repeats."""
+    length = x.shape[axis]
+    if reflect_type != "odd" or length < 2:
+        return items_along(x, axis, np.pad(np.arange(length), (0, width), mode)[length:])
+    while x.shape[axis] < length + width:
+        mirrored = items_along(x, axis, slice(-2 if mode == "reflect" else -1, None, -1))
+        x = np.concatenate([x, 2 * items_along(x, axis, LAST) - mirrored], axis)
+    return items_along(x, axis, slice(length, length + width))
+
+
+def linear_ramp(x: Array, axis: int, width: int, end: Array) -> Array:
+    edge = items_along(x, axis, -1)
+    start = 0 if end is None else end
+    return np.flip(np.linspace(start, edge, width, False, dtype=x.dtype, axis=axis), axis)
+
+
+def statistic(reduce: Function, x: Array, axis: int, width: int, length: Any) -> Array:
+    first = 0 if length is None else max(x.shape[axis] - round(concrete(length).item()), 0)
+    value = reduce(items_along(x, axis, slice(first, None)), axis=axis, keepdims=True)
+    return stretched(np.rint(value) if x.dtype.kind in "iu" else value, x, axis, width)
+
+
+# The margin of each mode, and the one option that it takes.
+MODES: dict[str, tuple[Function, str | None]] = {
+    "constant": (constant, "constant_values"),
+    "empty": (constant, None),
+    "edge": (functools.partial(copies, "edge"), None),
+    "wrap": (functools.partial(copies, "wrap"), None),
+    "reflect": (functools.partial(copies, "reflect"), "reflect_type"),
+    "symmetric": (functools.partial(copies, "symmetric"), "reflect_type"),
+    "linear_ramp": (linear_ramp, "end_values"),
+    "maximum": (functools.partial(statistic, np.max), "stat_length"),
+    "minimum": (functools.partial(statistic, np.min), "stat_length"),
+    "mean": (functools.partial(statistic, np.mean), "stat_length"),
+    "median": (functools.partial(statistic, np.median), "stat_length"),
+}
+
+
+def for_each_side(option: Any, ndim: int) -> Array:
+    """An option as a pair (before, after) for each axis."""
+    if option is None or isinstance(option, str):
+        return [(option, option)] * ndim
+    return np.broadcast_to(as_operand(option), (ndim, 2))
+
+
+def widths_of(pad_width: Any, ndim: int) -> Any:
+    if isinstance(pad_width, dict):
+        by_axis, pad_width = pad_width, np.zeros((ndim, 2), int)
+        for axis, width in by_axis.items():
+            pad_width[axis] = width
+    widths = np.broadcast_to(np.asarray(pad_width), (ndim, 2))
+    if widths.dtype.kind != "i":
+        raise TypeError("`pad_width` must be of integral type.")
+    if np.any(widths < 0):
+        raise ValueError("`pad_width` cannot be negative")
+    return widths.tolist()
+
+
+@rules.decompose(np.pad)
+def pad(x: Array, pad_width: Any, mode: Any = "constant", **options: Any) -> Array:
+    if callable(mode):
+        return None  # it would write into plain vectors
+    if mode not in MODES:
+        raise ValueError(f"mode {mode!r} is not supported")
+    margin, keyword = MODES[mode]
+    if unknown := options.keys() - {keyword}:
+        raise ValueError(f"unsupported keyword arguments for mode {mode!r}: {unknown}")
+    settings = for_each_side(options.get(keyword or ""), x.ndim)
+    padded = x
+    for axis, (before, after) in enumerate(widths_of(concrete(pad_width), x.ndim)):
+        parts = [padded]
+        if before and margin is constant:  # mirroring would change nothing
+            parts.insert(0, constant(padded, axis, before, settings[axis][0]))
+        elif before:
+            mirrored = margin(np.flip(padded, axis), axis, before, settings[axis][0])
+            parts.insert(0, np.flip(mirrored, axis))
+        if after:
+            parts.append(margin(padded, axis, after, settings[axis][1]))
+        padded = np.concatenate(parts, axis) if before or after else padded
+    return np.copy(x) if padded is x else padded

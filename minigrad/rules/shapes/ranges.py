@@ -1,0 +1,88 @@
+"""Evenly spaced numbers, as functions of their two ends."""
+
+from typing import Any
+
+import numpy as np
+
+from minigrad.core.values import as_value, zeros
+from minigrad.devices.placement import on_device_of, on_one_device
+from minigrad.operands.conversion import as_operand
+from minigrad.rules.shapes import rules
+from minigrad.typing import Array
+
+
+def promoted(x: Array, dtype: np.dtype[Any]) -> Array:
+    """A Python number, a scalar or an array, in a dtype that is at least as wide as its own."""
+    return x * dtype.type(1)
+
+
+def with_entry(y: Array, place: int, value: Array) -> Array:
+    """`y` with exactly `value` at one end, where arithmetic would have rounded."""
+    end = np.broadcast_to(on_device_of(y, value), (1, *y.shape[1:]))
+    return np.concatenate([end, y[1:]] if place == 0 else [y[:-1], end])
+
+
+def as_requested(y: Array, axis: int, dtype: Any) -> Array:
+    y = np.moveaxis(y, 0, axis) if axis else y
+    return y if dtype is None else y.astype(dtype)
+
+
+@rules.decompose(np.linspace)
+def linspace(
+    start: Array,
+    stop: Array,
+    num: int = 50,
+    endpoint: bool = True,
+    retstep: bool = False,
+    dtype: Any = None,
+    axis: int = 0,
+) -> Array:
+    np.linspace(0, 1, num)  # checks `num`
+    inexact = np.result_type(start, stop, 1.0)
+    start, stop = promoted(start, inexact), promoted(stop, inexact)
+    span, intervals = stop - start, num - bool(endpoint)
+    step = span / max(intervals, 1)
+    counts = np.arange(num, dtype=inexact, like=zeros((0,), inexact, span))
+    y = counts.reshape(num, *[1] * span.ndim) * step + start
+    if endpoint and num > 1:
+        y = with_entry(y, -1, stop)
+    if dtype is not None and np.dtype(dtype).kind in "iu":
+        y = np.floor(y)
+    y = as_requested(y, axis, dtype)
+    return (y, step if intervals > 0 else np.nan) if retstep else y
+
+
+@rules.decompose(np.logspace)
+def logspace(
+    start: Array,
+    stop: Array,
+    num: int = 50,
+    endpoint: bool = True,
+    base: Array = 10.0,
+    dtype: Any = None,
+    axis: int = 0,
+) -> Array:
+    if np.ndim(base := as_operand(base)):
+        start, stop, base = np.broadcast_arrays(*on_one_device([start, stop, base]))
+    return as_requested(np.power(base, np.linspace(start, stop, num, endpoint)), axis, dtype)
+
+
+@rules.decompose(np.geomspace)
+def geomspace(
+    start: Array,
+    stop: Array,
+    num: int = 50,
+    endpoint: bool = True,
+    dtype: Any = None,
+    axis: int = 0,
+) -> Array:
+    inexact = np.result_type(as_value(start), as_value(stop), 1.0, np.dtype(dtype))
+    start, stop = promoted(start, inexact), promoted(stop, inexact)
+    # Turn the start onto the positive axis, so that no logarithm crosses its branch cut.
+    phase = np.sign(start)
+    y = phase * np.logspace(np.log10(start / phase), np.log10(stop / phase), num, endpoint)
+    if num > 0:
+        y = with_entry(y, 0, start)
+    if endpoint and num > 1:
+        y = with_entry(y, -1, stop)
+    return as_requested(y, axis, dtype)

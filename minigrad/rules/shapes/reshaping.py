@@ -1,0 +1,177 @@
+"""Functions that move entries without changing them. Three have rules; the rest use those."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
+
+from minigrad import tree
+from minigrad.array.items import get_items
+from minigrad.core.tangents import DOES_NOT_EXIST
+from minigrad.core.tracing import Tracer, convert
+from minigrad.core.values import sum_to_shape
+from minigrad.devices.placement import is_on_device, read_on_host
+from minigrad.rules.common import Axis, Batched, Wanted
+from minigrad.rules.shapes import rules
+from minigrad.typing import Array, Pullback, Tangents
+
+
+def as_shape(shape: Any) -> tuple[int, ...]:
+    return tuple(map(int, shape)) if np.iterable(shape) else (int(shape),)
+
+
+def concrete(option: Any) -> Any:
+    """Plain numbers for an option that decides a shape. Under `jit` this makes a guard."""
+    return tree.map_leaves(
+        lambda n: convert(n, read_on_host)[()] if isinstance(n, Tracer) or is_on_device(n) else n,
+        option,
+    )
+
+
+def placeholder(x: Array) -> Array:
+    """A free stand-in with the shape of `x`, on which NumPy can check a call's other arguments."""
+    return np.broadcast_to(False, np.shape(x))
+
+
+def items_along(x: Array, axis: int, index: Any) -> Array:
+    """`x[:, ..., :, index]`, with the index at `axis`."""
+    return get_items(x, (*[slice(None)] * normalize_axis_index(axis, x.ndim), index))
+
+
+@rules.frule(np.reshape)
+def reshape_frule(tangents: Tangents, x: Array, shape: Any) -> tuple[Array, Array]:
+    return x.reshape(shape), tangents[0].reshape(shape)
+
+
+@rules.rrule(np.reshape, selective=True)
+def reshape_rrule(wanted: Wanted, x: Array, shape: Any) -> tuple[Array, Pullback]:
+    original = x.shape
+    return x.reshape(shape), lambda dy: (dy.reshape(original), DOES_NOT_EXIST)
+
+
+@rules.batch(np.reshape)
+def reshape_batch(batched: Batched, x: Array, shape: Any) -> Array:
+    shape = as_shape(shape)
+    if not len(x) and min(shape, default=0) < 0:  # an empty batch leaves -1 undecided
+        rest = math.prod(x.shape[1:]) // -math.prod(shape)
+        shape = tuple(rest if size < 0 else size for size in shape)
+    return x.reshape((len(x), *shape))
+
+
+@rules.decompose(np.reshape)
+def reshape_in_order(x: Array, shape: Any, order: Any = "C") -> Array:
+    if order == "F":
+        return np.reshape(np.transpose(x), as_shape(shape)[::-1]).T
+    return np.reshape(x, shape) if order in ("C", None) else None
+
+
+def permutation(axes: Axis, ndim: int) -> tuple[int, ...]:
+    return tuple(range(ndim))[::-1] if axes is None else tuple(normalize_axis_tuple(axes, ndim))
+
+
+def transpose_adjoint(dy: Array, axes: Axis = None) -> Array:
+    order = permutation(axes, dy.ndim)
+    return dy.transpose(sorted(range(dy.ndim), key=order.__getitem__))
+
+
+rules.linear_rule(np.transpose, transpose_adjoint)
+
+
+@rules.batch(np.transpose)
+def transpose_batch(batched: Batched, x: Array, axes: Axis = None) -> Array:
+    return x.transpose([0, *(axis + 1 for axis in permutation(axes, x.ndim - 1))])
+
+
+@rules.frule(np.broadcast_to)
+def broadcast_frule(
+    tangents: Tangents, x: Array, shape: Any, subok: bool = False
+) -> tuple[Array, Array]:
+    return np.broadcast_to(x, shape), np.broadcast_to(tangents[0], shape)
+
+
+@rules.rrule(np.broadcast_to, selective=True)
+def broadcast_rrule(
+    wanted: Wanted, x: Array, shape: Any, subok: bool = False
+) -> tuple[Array, Pullback]:
+    original = x.shape
+    return np.broadcast_to(x, shape), lambda dy: (sum_to_shape(dy, original), DOES_NOT_EXIST)
+
+
+@rules.batch(np.broadcast_to)
+def broadcast_batch(batched: Batched, x: Array, shape: Any, subok: bool = False) -> Array:
+    shape = as_shape(shape)
+    padded = x.reshape((len(x), *[1] * (len(shape) + 1 - x.ndim), *x.shape[1:]))
+    return np.broadcast_to(padded, (len(x), *shape))
+
+
+@rules.decompose(np.ravel)
+def ravel(x: Array, order: Any = "C") -> Array:
+    return np.reshape(x, (x.size,), order="F" if order == "F" else "C")
+
+
+@rules.decompose(np.expand_dims)
+def expand_dims(x: Array, axis: int | Sequence[int]) -> Array:
+    new = normalize_axis_tuple(axis, x.ndim + np.size(axis))
+    sizes = iter(x.shape)
+    return np.reshape(x, [1 if a in new else next(sizes) for a in range(x.ndim + len(new))])
+
+
+@rules.decompose(np.squeeze)
+def squeeze(x: Array, axis: Axis = None) -> Array:
+    return np.reshape(x, np.squeeze(placeholder(x), axis).shape)
+
+
+@rules.decompose(np.swapaxes)
+def swapaxes(x: Array, axis1: int, axis2: int) -> Array:
+    order = list(range(x.ndim))
+    a, b = normalize_axis_index(axis1, x.ndim), normalize_axis_index(axis2, x.ndim)
+    order[a], order[b] = b, a
+    return np.transpose(x, order)
+
+
+@rules.decompose(np.moveaxis)
+def moveaxis(x: Array, source: Any, destination: Any) -> Array:
+    sources, targets = (normalize_axis_tuple(axes, x.ndim) for axes in (source, destination))
+    if len(sources) != len(targets):
+        raise ValueError("`source` and `destination` must have the same number of elements")
+    moved = dict(zip(targets, sources, strict=True))
+    staying = (axis for axis in range(x.ndim) if axis not in sources)
+    return np.transpose(x, [moved[a] if a in moved else next(staying) for a in range(x.ndim)])
+
+
+@rules.decompose(np.rollaxis)
+def rollaxis(x: Array, axis: int, start: int = 0) -> Array:
+    np.rollaxis(placeholder(x), axis, start)
+    axis, start = axis % x.ndim, start + x.ndim if start < 0 else start
+    return np.moveaxis(x, axis, start - (axis < start))
+
+
+@rules.decompose(np.matrix_transpose)
+@rules.decompose(np.linalg.matrix_transpose)
+def matrix_transpose(x: Array) -> Array:
+    return np.swapaxes(x, -1, -2)
+
+
+rules.decompose(np.atleast_1d)(lambda x: np.reshape(x, np.atleast_1d(placeholder(x)).shape))
+rules.decompose(np.atleast_2d)(lambda x: np.reshape(x, np.atleast_2d(placeholder(x)).shape))
+rules.decompose(np.atleast_3d)(lambda x: np.reshape(x, np.atleast_3d(placeholder(x)).shape))
+
+
+@rules.decompose(np.flip)
+def flip(x: Array, axis: Axis = None) -> Array:
+    axes = range(x.ndim) if axis is None else normalize_axis_tuple(axis, x.ndim)
+    return get_items(x, tuple(slice(None, None, -1 if a in axes else 1) for a in range(x.ndim)))
+
+
+rules.decompose(np.flipud)(lambda x: flip(x, 0))
+rules.decompose(np.fliplr)(lambda x: flip(x, 1))
+
+
+@rules.decompose(np.rot90)
+def rot90(x: Array, k: int = 1, axes: tuple[int, int] = (0, 1)) -> Array:
+    np.rot90(placeholder(x), k, axes)
+    first, second = axes
+    flipped = flip(x, [(), (second,), (first, second), (first,)][k % 4])
+    return np.swapaxes(flipped, first, second) if k % 2 else flipped

@@ -1,0 +1,174 @@
+"""`check_grads`: both modes against finite differences."""
+
+from typing import Any
+
+import numpy as np
+
+from minigrad import tree
+from minigrad.core.tangents import DOES_NOT_EXIST
+from minigrad.core.values import as_value, is_perturbable
+from minigrad.devices.placement import on_device_or_host_of
+from minigrad.errors import InputError, name_of
+from minigrad.operands.conversion import packed
+from minigrad.transforms.boundary import Inputs
+from minigrad.transforms.forward import jvp
+from minigrad.transforms.reverse import vjp
+from minigrad.typing import Array, Function
+
+
+def floats_of(values: tree.Tree) -> list[Array]:
+    return [as_value(leaf) for leaf in tree.leaves(values) if is_perturbable(leaf)]
+
+
+def random_like(x: Array, rng: np.random.Generator) -> Array:
+    """A direction with no entry near 0, so that every entry's derivative counts."""
+
+    def draw() -> Array:
+        return rng.uniform(0.5, 1.5, x.shape) * rng.choice([-1, 1], x.shape)
+
+    return np.asarray(draw() + 1j * draw() if x.dtype.kind == "c" else draw(), x.dtype)[()]
+
+
+def inner(us: list[Array], vs: list[Array]) -> float:
+    return float(sum(np.sum(np.real(np.conj(u) * v)) for u, v in zip(us, vs, strict=True)))
+
+
+class Difference:
+    """Estimates of how the outputs of `f` change when input `i` moves along `direction`."""
+
+    def __init__(self, f: Function, xs: list[Array], i: int, direction: Array) -> None:
+        ys = f(*xs)
+        self.precision = max(float(np.finfo(value.dtype).eps) for value in (xs[i], *ys))
+        self.tolerance = min(0.1, 3 * self.precision**0.4)
+        self._f, self._xs, self._i, self._direction = f, xs, i, direction
+        # The best step depends on the function's scale, so a derivative has to match at just one.
+        size = self._size = float(np.max(np.abs(xs[i]), initial=0)) or 1.0
+        scales = (max(1.0, size * self.precision ** (1 / 3)), 1e-2, size, 1e-2 * size, 1e-4)
+        self.steps = [scale * self.precision ** (1 / 3) for scale in scales]
+
+    def estimate(self, step: float) -> tuple[list[Array], list[Array]]:
+        """The central differences, and a bound on the rounding error in each."""
+        xs, i = self._xs, self._i
+        with np.errstate(all="ignore"):
+            ahead, behind = (
+                self._f(*xs[:i], xs[i] + sign * step * self._direction, *xs[i + 1 :])
+                for sign in (1, -1)
+            )
+            slopes = [(a - b) / (2 * step) for a, b in zip(ahead, behind, strict=True)]
+        return slopes, [4 * self.precision * np.abs(a) / step for a in ahead]
+
+    def balanced(self, weights: list[Array]) -> list[Array]:
+        """Scale the weights so that a small slope counts as much as a large one."""
+        scales = [self._scale(np.nan_to_num(s)) for s in self.estimate(self.steps[0])[0]]
+        return [
+            (w * (np.min(scale) / scale)).astype(w.dtype) if np.any(scale) else w
+            for w, scale in zip(weights, scales, strict=True)
+        ]
+
+    def pushed_wrongly(self, tangents: list[Array]) -> str | None:
+        """Why these are not the tangents of the outputs, or `None` if they are."""
+        return self._disagreement(tangents, list, list)
+
+    def pulled_wrongly(self, weights: list[Array], claimed: float) -> str | None:
+        """Why `claimed` is not the inner product of the weights and those tangents."""
+
+        def bound(errors: list[Array]) -> list[Array]:
+            # The weights have random signs, so errors add up as the sides of a right triangle do.
+            terms = (np.abs(w) * error for w, error in zip(weights, errors, strict=True))
+            return [2 * np.sqrt(sum(np.sum(np.square(term, dtype=float)) for term in terms))]
+
+        return self._disagreement([claimed], lambda slopes: [inner(weights, slopes)], bound)
+
+    def _scale(self, slopes: Array) -> Array:
+        """What an entry's error is measured against: itself, and a little of the largest."""
+        return np.abs(slopes) + self.precision**0.2 * np.max(np.abs(slopes), initial=0)
+
+    def _disagreement(self, claimed: list[Array], reduce: Function, bound: Function) -> str | None:
+        first: list[Array] = []
+        noise: list[Array] = []
+        for step in self.steps:
+            if step < 4 * self.precision * self._size:
+                continue
+            slopes, its_noise = self.estimate(step)
+            if not first or not all(np.all(np.isfinite(x)) for x in (*first, *noise)):
+                # A smaller step may not excuse an error by its own, larger, rounding error.
+                first, noise = reduce(slopes), its_noise
+            pairs = zip(slopes, noise, strict=True)
+            allowed = bound([self.tolerance * self._scale(s) + 8 * n for s, n in pairs])
+            triples = zip(claimed, reduce(slopes), allowed, strict=True)
+            if all(np.all(np.abs(c - wanted) <= most) for c, wanted, most in triples):
+                return None
+        # A slope of 0 gives no scale for a tolerance, but its estimates shrink as step².
+        triples = zip(claimed, reduce(self.estimate(self.steps[0] / 10)[0]), first, strict=True)
+        if all(np.all((c == 0) & (np.abs(fine) <= np.abs(w) / 50)) for c, fine, w in triples):
+            return None
+        return f"it gives {_brief(claimed)}, but finite differences give {_brief(first)}"
+
+
+def _brief(values: Any) -> str:
+    return ", ".join(np.array2string(np.asarray(v), threshold=8, precision=8) for v in values)
+
+
+def _check(f: Function, xs: list[Array], names: list[str], order: int, route: str) -> None:
+    """`f` maps floats to a list of floats."""
+    rng = np.random.default_rng(order)
+    ys = f(*xs)
+    directions = [random_like(x, rng) for x in xs]
+    weights = [random_like(y, rng) for y in ys]
+
+    def forward(*xs: Array) -> list[Array]:
+        return list(jvp(f, list(xs), directions)[1])
+
+    def reverse(*xs: Array) -> list[Array]:
+        return list(vjp(f, *xs)[1](weights))
+
+    def demand(mode: str, name: str, fault: str | None) -> None:
+        if fault:
+            raise AssertionError(f"{mode}-mode derivative of {route} by {name} is wrong: {fault}")
+
+    traced, pullback = vjp(f, *xs)
+    if [y.shape for y in traced] != [y.shape for y in ys]:
+        raise InputError(
+            f"{route} returns other floats when it is traced than when it is not.",
+            "Build arrays of traced values with np.stack, or `import minigrad.numpy as np`.",
+        )
+    for i, (name, direction) in enumerate(zip(names, directions, strict=True)):
+        difference = Difference(f, xs, i, direction)
+        tangents = [direction if k == i else DOES_NOT_EXIST for k in range(len(xs))]
+        pushed = jvp(f, xs, tangents)[1]
+        demand("the forward", name, difference.pushed_wrongly(pushed))
+        balanced = difference.balanced(weights)
+        pulled = inner([pullback(balanced)[i]], [direction])
+        demand("the reverse", name, difference.pulled_wrongly(balanced, pulled))
+    if order > 1:
+        _check(forward, xs, names, order - 1, f"the jvp of {route}")
+        _check(reverse, xs, names, order - 1, f"the vjp of {route}")
+
+
+def check_grads(f: Function, *args: Any, order: int = 2) -> None:
+    """Check both modes of `f` at `args` against finite differences, up to `order`.
+
+    Raises `AssertionError`, naming the mode and the argument. Arguments and results may be trees;
+    integers and other leaves that cannot be perturbed are held still.
+
+    >>> mg.check_grads(lambda x, n: np.sin(x) ** n, np.array([0.5, 1.0]), 3)
+    """
+    inputs = Inputs(args, range(len(args)), allow_int=True)
+    moving = [i for i, x in enumerate(inputs.values) if x is not None]
+    if not moving or order < 1:
+        raise InputError(
+            "check_grads has nothing to check: it needs a float argument, and order 1 or more.",
+            "Write 3.0 instead of 3.",
+        )
+
+    def of_floats(*xs: Array) -> list[Array]:
+        leaves = list(inputs.values)
+        for i, x in zip(moving, xs, strict=True):
+            leaves[i] = on_device_or_host_of(leaves[i], x.copy())
+        return on_host(floats_of(tree.map_leaves(packed, f(*inputs.arguments(leaves)))))
+
+    def on_host(values: list[Array]) -> list[Array]:
+        return [on_device_or_host_of(0.0, x) for x in values]
+
+    names = [inputs.names()[i] for i in moving]
+    _check(of_floats, on_host([inputs.values[i] for i in moving]), names, order, name_of(f))
