@@ -12,8 +12,7 @@ from numpy.testing import overrides
 
 import minigrad.rules
 from minigrad.array import functions, view_functions
-from minigrad.errors import name_of
-from minigrad.registry.adapt import is_elementwise_ufunc
+from minigrad.errors.names import name_of
 from minigrad.registry.primitive import Primitive
 from minigrad.registry.snapshot import Snapshot
 
@@ -66,7 +65,7 @@ def overridable():
 
 def support(func):
     """The family of `func`, its derivative and its `vmap`; `None` if minigrad has no rule."""
-    rules = [rule for _, rule in BUILT_IN.supplied(func)]
+    rules = BUILT_IN.rulebook(func).supplied
     kinds = {rule.kind for rule in rules}
     if not kinds - {"batch"}:
         return ("array", "", "") if func in HANDLED_BY_ARRAY else None
@@ -74,7 +73,7 @@ def support(func):
     derivative = (
         "rule" if "rrule" in kinds else "decomposition" if is_opened else "non-differentiable"
     )
-    if "batch" in kinds or (not is_opened and (is_elementwise_ufunc(func) or rules[0].elementwise)):
+    if "batch" in kinds or (not is_opened and BUILT_IN.rulebook(func).elementwise):
         batching = "rule"
     else:
         batching = "decomposition" if is_opened else "loop"
@@ -100,7 +99,7 @@ def section(title, text, body):
 
 
 def page():
-    registered = [f for rules in FAMILIES.values() for f in getattr(rules, "functions", list)()]
+    registered = [f for rules in FAMILIES.values() for f in rules.functions()]
     groups = defaultdict(list)
     for func in {*overridable(), *registered}:
         if not isinstance(func, Primitive):
@@ -113,7 +112,7 @@ def page():
             table = "\n".join(["| functions | derivative | `vmap` |", "|---|---|---|", *rows])
             title = family.rpartition(".")[2].replace("_", " ").capitalize()
             summary = sys.modules[family].__doc__.partition("\n\n")[0].strip()
-            text += section(title.replace("Fft", "FFT").replace("Svd", "SVD"), summary, table)
+            text += section(title, summary, table)
     text += section(
         "Creation, writes and metadata",
         "These make arrays, write into them or read only their shapes. They need no rule.",

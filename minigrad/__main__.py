@@ -8,15 +8,13 @@ from itertools import pairwise
 
 import minigrad
 from minigrad.array import functions
-from minigrad.core.rule import Rule
-from minigrad.registry.adapt import is_elementwise_ufunc
+from minigrad.core.rule import Kind, Rule
 from minigrad.registry.discovery import DISABLE_VARIABLE, disabled_names
 from minigrad.registry.hookspecs import PROJECT
 from minigrad.registry.plugins import current_snapshot
 from minigrad.registry.primitive import is_interceptable
 from minigrad.typing import Function
 
-_BUILT_IN = "minigrad.rules."
 _KINDS = {
     "batch": "batch rule",
     "decompose": "decomposition",
@@ -27,7 +25,8 @@ _KINDS = {
 def plugin_lines() -> Iterator[str]:
     yield f"minigrad {minigrad.__version__} (NumPy {version('numpy')}, pluggy {version('pluggy')})"
     loaded = [name for name, _ in current_snapshot().plugins]
-    yield f"built in: {sum(name.startswith(_BUILT_IN) for name in loaded)} families of rules"
+    subjects = [name.rpartition(".")[2] for name in loaded if name.startswith("minigrad.rules.")]
+    yield f"built in: {', '.join(subjects)}"
     entries = sorted(entry_points(group=PROJECT), key=lambda entry: entry.name)
     yield "installed plugins (later ones win):" if entries else "installed plugins: none"
     for entry in entries:
@@ -55,16 +54,13 @@ def function_lines(name: str, func: Function) -> Iterator[str]:
     if func in functions.NEED_NO_RULE:
         yield "  needs no rule in any mode: it reads a shape, makes an array or writes into one"
         return
-    snapshot = current_snapshot()
-    elementwise = is_elementwise_ufunc(func) or any(
-        r.elementwise for _, r in snapshot.supplied(func)
-    )
-    for mode, table, otherwise in (
-        ("forward", snapshot.forward, "no rule"),
-        ("reverse", snapshot.reverse, "no rule"),
-        ("vmap", snapshot.batch, "elementwise" if elementwise else "loops over the examples"),
+    rulebook = current_snapshot().rulebook(func)
+    for mode, hook, otherwise in (
+        ("forward", "frule", "no rule"),
+        ("reverse", "rrule", "no rule"),
+        ("vmap", "batch", "elementwise" if rulebook.elementwise else "loops over the examples"),
     ):
-        rules = [rule for rule in table[func] if _is_used(rule, mode, func)]
+        rules = [rule for rule in rulebook.to_try[hook] if _is_used(rule, mode, rulebook.kinds)]
         yield f"  {mode:8} {_described(rules[0]) if rules else otherwise}"
         for earlier, rule in pairwise(rules):
             relation = "then" if rule.plugin == earlier.plugin else "overrides"
@@ -72,9 +68,8 @@ def function_lines(name: str, func: Function) -> Iterator[str]:
                 yield f"  {'':8}   {relation} {_described(rule)}"
 
 
-def _is_used(rule: Rule, mode: str, func: Function) -> bool:
+def _is_used(rule: Rule, mode: str, kinds: set[Kind]) -> bool:
     """`vmap` never opens up a function that has derivative rules."""
-    kinds = {rule.kind for _, rule in current_snapshot().supplied(func)}
     if rule.kind == "body":
         return not kinds - {"batch"}
     return mode != "vmap" or rule.kind == "batch" or kinds <= {"batch", "decompose"}

@@ -12,17 +12,19 @@ from typing import Any
 import numpy as np
 
 from minigrad import tree
+from minigrad.array.accumulation import InPlaceSweep
 from minigrad.array.constant import CONSTANTS
-from minigrad.array.traced import TracedArray
-from minigrad.core.reverse import Node, ReverseTrace
-from minigrad.core.sweep import Sweep
+from minigrad.core.reverse import Node
 from minigrad.core.tangents import ZERO
 from minigrad.core.tracing import Tracer
-from minigrad.core.values import as_value, is_perturbable, private_copy, zeros
-from minigrad.errors import EscapedTracerError, InputError
+from minigrad.core.values import as_value, is_perturbable
+from minigrad.errors import InputError
+from minigrad.operands.copies import private_copy
+from minigrad.operands.creation import zeros
 from minigrad.registry.plugins import current_snapshot
 from minigrad.transforms import boundary
 from minigrad.transforms.tags import Layer, Tags, collecting
+from minigrad.transforms.traces import TapeTrace, pull_back
 from minigrad.typing import Array
 
 __all__ = ["Attribution", "gradient_x_activation"]
@@ -118,13 +120,14 @@ def gradient_x_activation(
             "Write gradient_x_activation(model, x), with the function first.",
         )
     wanted = _chosen(layers, "layers")
-    with ReverseTrace(TracedArray, current_snapshot().reverse) as trace:
+    with TapeTrace(current_snapshot()) as trace:
         tags = Tags(trace, wanted)
         token = collecting.set(tags)
         try:
             result = boundary.call_traced(trace, model, tree.map_leaves(_writable, inputs), {})
         finally:
             collecting.reset(token)
+    trace.constants.verify()
     for name in wanted or ():
         if not (isinstance(name, str) and name in tags.lines):
             raise _unknown("layer", name, tags.lines)
@@ -183,7 +186,7 @@ def _outputs_by_task(result: tree.Tree, chosen: list[Any] | None) -> dict[Hashab
 
 def _pull(tags: Tags, task: Hashable, output: tree.Tree) -> dict[Node, Array]:
     """The gradient of one task's sum, for each probe that has a path to it."""
-    sweep, leaves = Sweep(), tree.leaves(output)
+    seeds, leaves = [], tree.leaves(output)
     boundary.check_outputs(leaves)
     for y in map(as_value, filter(is_perturbable, leaves)):
         if y.dtype.kind == "c":
@@ -192,14 +195,10 @@ def _pull(tags: Tags, task: Hashable, output: tree.Tree) -> dict[Node, Array]:
                 "Return np.real or np.abs of it.",
             )
         if tags.trace.owns(y):
-            sweep.add(y.payload, zeros(y.shape, y.dtype, y) + 1)
-    sweep.run(reversed(tags.trace.tape))
-    if sweep.totals.keys() - {p.payload for layer in tags.layers.values() for p in layer.probes}:
-        raise EscapedTracerError(
-            f"task {task!r} uses a value from inside a checkpoint that did not return it.",
-            "Return it from that function, instead of storing it.",
-        )
-    return sweep.totals
+            seeds.append((y.payload, zeros(y.shape, y.dtype, y) + 1))
+    probes = [probe.payload for layer in tags.layers.values() for probe in layer.probes]
+    found = pull_back(InPlaceSweep(), reversed(tags.trace.tape), seeds, probes)
+    return {node: total for node, total in zip(probes, found, strict=True) if total is not ZERO}
 
 
 def _stacked(layer: Layer, gradients: list[dict[Node, Array]]) -> tree.Tree:

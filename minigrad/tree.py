@@ -3,7 +3,6 @@
 A transform takes a tree apart, works on the leaves, and puts it together again.
 """
 
-import copy
 import dataclasses
 import functools
 from collections import defaultdict
@@ -11,6 +10,8 @@ from collections.abc import Callable, Hashable, Iterable, Iterator
 from typing import Any, NamedTuple, TypeAlias
 
 from minigrad.errors import InputError
+
+__all__ = ["flatten", "leaves", "unflatten"]
 
 Tree: TypeAlias = Any
 
@@ -25,6 +26,7 @@ class Structure(NamedTuple):
 
 
 LEAF = Structure(None)
+_INDEX_PARTS = frozenset({int, slice, type(None), type(...)})
 
 
 @functools.lru_cache(maxsize=1024)
@@ -33,6 +35,13 @@ def _is_container_type(kind: type) -> bool:
 
 
 def is_container(node: object) -> bool:
+    return _is_container_type(type(node))  # type: ignore[arg-type]
+
+
+def may_hold_arrays(node: object) -> bool:
+    """Whether `node` is a container, other than a shape or the index of `a[i, 1:]`."""
+    if type(node) is tuple:
+        return not _INDEX_PARTS.issuperset(map(type, node))
     return _is_container_type(type(node))  # type: ignore[arg-type]
 
 
@@ -45,18 +54,17 @@ def _entries(node: Tree) -> tuple[tuple[Hashable, ...], Iterable[Tree]]:
     return names, [getattr(node, name) for name in names]
 
 
-def _extra(node: Tree, keys: tuple[Hashable, ...]) -> object:
+def _extra(node: Tree, keys: tuple[Hashable, ...], kinds: tuple[type, ...] = (object,)) -> object:
+    """What a node holds besides its children: for a dataclass, its other attributes of `kinds`."""
     if isinstance(node, (tuple, list, dict)):
         return node.default_factory if isinstance(node, defaultdict) else None
-    # A number derived from the fields would go stale, so only plain settings are carried over.
-    return tuple(
-        (name, value)
-        for name, value in getattr(node, "__dict__", {}).items()
-        if name not in keys and isinstance(value, (int, str, type(None)))
-    )
+    state: Any = object.__getstate__(node) or {}
+    attributes = (state[0] or {}) | state[1] if isinstance(state, tuple) else state  # with slots
+    return tuple((k, v) for k, v in attributes.items() if k not in keys and isinstance(v, kinds))
 
 
 def _build(kind: Any, keys: tuple[Any, ...], values: list[Tree], extra: Any) -> Tree:
+    """The one way to rebuild a node."""
     if kind is tuple or kind is list:
         return kind(values)
     if issubclass(kind, (tuple, list)):
@@ -88,7 +96,8 @@ def _flatten(node: Tree, found: list[Any], ancestors: tuple[int, ...]) -> Struct
         return Structure(type(node), (), tuple([_flatten(x, found, ancestors) for x in node]))
     keys, values = _entries(node)
     children = tuple([_flatten(value, found, ancestors) for value in values])
-    return Structure(type(node), keys, children, _extra(node, keys))
+    # The leaves will be other numbers, so only settings carry over: a derived number is stale.
+    return Structure(type(node), keys, children, _extra(node, keys, (int, str, type(None))))
 
 
 def flatten(tree: Tree) -> tuple[list[Any], Structure]:
@@ -99,11 +108,17 @@ def flatten(tree: Tree) -> tuple[list[Any], Structure]:
     return found, _flatten(tree, found, ())
 
 
-def leaves(tree: Tree, ancestors: tuple[int, ...] = ()) -> list[Any]:
-    if not is_container(tree):
-        return [tree]
-    ancestors = _descend(tree, ancestors)
-    return [leaf for value in _entries(tree)[1] for leaf in leaves(value, ancestors)]
+def leaves(tree: Tree) -> list[Any]:
+    """The leaves in order."""
+    return _leaves(tree, ()) if is_container(tree) else [tree]
+
+
+def _leaves(node: Tree, ancestors: tuple[int, ...]) -> list[Any]:
+    ancestors = _descend(node, ancestors)
+    found = []
+    for child in _entries(node)[1]:
+        found += _leaves(child, ancestors) if is_container(child) else [child]
+    return found
 
 
 def _unflatten(structure: Structure, supply: Iterator[Any]) -> Tree:
@@ -115,22 +130,18 @@ def _unflatten(structure: Structure, supply: Iterator[Any]) -> Tree:
 
 
 def unflatten(structure: Structure, new_leaves: Iterable[Any]) -> Tree:
+    """The tree that has this structure and these leaves."""
     return _unflatten(structure, iter(new_leaves))
 
 
 def map_leaves(change: Callable[[Any], Any], tree: Tree, ancestors: tuple[int, ...] = ()) -> Tree:
-    """A new tree that holds `change(leaf)` for each leaf."""
+    """A new tree that holds `change(leaf)` for each leaf, and all else that the old one holds."""
     if not is_container(tree):
         return change(tree)
     ancestors = _descend(tree, ancestors)
     keys, values = _entries(tree)
     changed = [map_leaves(change, value, ancestors) for value in values]
-    if isinstance(tree, (tuple, list, dict)):
-        return _build(type(tree), keys, changed, _extra(tree, keys))
-    node = copy.copy(tree)
-    for name, value in zip(keys, changed, strict=True):
-        object.__setattr__(node, str(name), value)
-    return node
+    return _build(type(tree), keys, changed, _extra(tree, keys))
 
 
 def _steps(structure: Structure) -> list[str]:

@@ -19,6 +19,7 @@ Zero()
 
 from collections.abc import Callable, Sequence
 from typing import (
+    TYPE_CHECKING,
     Any,
     Concatenate,
     Literal,
@@ -63,6 +64,13 @@ Mode: TypeAlias = Literal["auto", "forward", "reverse"]
 Function: TypeAlias = Callable[..., Any]
 Args: TypeAlias = Sequence[Any]
 Kwargs: TypeAlias = dict[str, Any]
+
+if TYPE_CHECKING:
+    import typing_extensions  # for a default, which Python's own TypeVar has from 3.13
+
+    Payload = typing_extensions.TypeVar("Payload", default=Any)
+else:
+    Payload = TypeVar("Payload")
 
 _P = ParamSpec("_P")
 _Q = ParamSpec("_Q")

@@ -5,7 +5,8 @@ from typing import Any
 
 from minigrad.array import view_functions
 from minigrad.array.constant import CONSTANTS
-from minigrad.core.tracing import Tracer, raw_value
+from minigrad.core.tracing import Tracer
+from minigrad.core.unwrapping import raw_value
 from minigrad.errors import TracedConversionError, TracedWriteError
 from minigrad.typing import Array
 

@@ -11,12 +11,15 @@ from typing import Any
 import numpy as np
 
 from minigrad.array.constant import CONSTANTS
-from minigrad.array.items import assign, get_items, update
-from minigrad.core.differentiation import is_paused, paused_below
-from minigrad.core.tracing import Tracer, escaped, innermost, raw_value, trace_of
-from minigrad.core.values import broadcast, broadcasts_to, cast, is_array
+from minigrad.array.items import assign, get_items
+from minigrad.core.pausing import is_paused, paused_below
+from minigrad.core.tracing import Tracer, innermost, trace_of
+from minigrad.core.unwrapping import raw_value
+from minigrad.core.values import broadcasts_to, cast, is_array
 from minigrad.devices.placement import on_device_of
 from minigrad.errors import TracedWriteError
+from minigrad.errors.messages import escaped_tracer
+from minigrad.operands.creation import broadcast
 from minigrad.operands.indices import is_basic
 from minigrad.typing import Array, Function
 
@@ -94,7 +97,7 @@ class Buffer:
         if index is Ellipsis and how is assign and self._can_become(value):
             result, private = self._fitted(value), False
         else:
-            result, private = update(how, self.current, index, value, self.private), True
+            result, private = how(self.current, index, value, inplace=self.private), True
         self.current, self.private = as_handle(result), private
         self.version += 1
 
@@ -144,7 +147,7 @@ class Buffer:
             )
         source = innermost((index, value))
         if source is not None and source.finished:
-            raise escaped()
+            raise escaped_tracer()
         if (
             source is not None
             and source.differentiates

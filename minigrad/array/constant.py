@@ -6,17 +6,18 @@ import numpy as np
 
 from minigrad import tree
 from minigrad.core.tracing import Trace, Tracer, next_level, running
-from minigrad.core.values import is_array, private_copy
-from minigrad.registry.primitive import is_users
+from minigrad.core.values import is_array
+from minigrad.operands.copies import CONSTANT_LEVEL, private_copy
+from minigrad.registry.primitive import is_impure
 from minigrad.typing import Args, Array, Function, Kwargs
 
 
 class ConstantTrace(Trace):
-    """The trace beneath all others, which never ends. A link is the level when it was made."""
+    """The trace beneath all others, which never ends. A payload is the level at its making."""
 
     def __init__(self) -> None:
         super().__init__(Tracer)  # traced.py, which builds on this module, puts its class here
-        self.level = 0
+        self.level = CONSTANT_LEVEL
 
     def new_handle(self, x: Array) -> Tracer:
         return self.wrap(self, x, next_level())
@@ -32,7 +33,7 @@ class ConstantTrace(Trace):
         return x
 
     def process(self, func: Function, args: Args, kwargs: Kwargs) -> Array:
-        if is_users(func):
+        if is_impure(func):
             # The user's code may write into its arguments, or return an array that it keeps.
             args, kwargs = tree.map_leaves(self._copied, (args, kwargs))
             return tree.map_leaves(
@@ -42,10 +43,8 @@ class ConstantTrace(Trace):
         kwargs = kwargs and tree.map_leaves(self._plain, kwargs)
         return tree.map_leaves(self.as_writable, func(*args, **kwargs))
 
-    def current_value(self, tracer: Tracer) -> Array:
+    def drop_derivative(self, tracer: Tracer) -> Array:
         return tracer.value
-
-    drop_derivative = current_value
 
     def convert(self, tracer: Tracer, to: Function) -> Any:
         return to(tracer.value)

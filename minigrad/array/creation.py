@@ -10,9 +10,11 @@ import numpy as np
 
 from minigrad.array import view_functions
 from minigrad.array.constant import CONSTANTS, new_as_writable
-from minigrad.core.tracing import Tracer, convert, current_value, raw_value
+from minigrad.core.tracing import Tracer
+from minigrad.core.unwrapping import convert, raw_value
 from minigrad.core.values import is_array
-from minigrad.operands.conversion import as_operand, holds_tracers, is_scalar
+from minigrad.operands.conversion import as_operand, is_scalar, is_traced
+from minigrad.operands.copies import current_value
 from minigrad.typing import Array, Function
 
 
@@ -25,7 +27,7 @@ def array(
     ndmin: int = 0,
     **options: Any,
 ) -> Array:
-    if not holds_tracers(object) or (dtype is not None and np.dtype(dtype).kind not in "biufc"):
+    if not is_traced(object) or (dtype is not None and np.dtype(dtype).kind not in "biufc"):
         made = np.array(object, dtype, copy=copy, order=order, ndmin=ndmin, **options)
         return new_as_writable(made, object)
     made = as_operand(object)
@@ -54,7 +56,7 @@ def empty(*args: Any, **options: Any) -> Array:
 
 
 def full(shape: Any, fill_value: Array, dtype: Any = None, *args: Any, **options: Any) -> Array:
-    if not holds_tracers(fill_value):
+    if not is_traced(fill_value):
         return CONSTANTS.as_writable(np.full(shape, fill_value, dtype, *args, **options))
     value = as_operand(fill_value)
     return _filled(
@@ -100,7 +102,7 @@ def like_another(func: Function, like: Array, *fill: Array, **options: Any) -> A
 def with_like_keyword(func: Function, like: Tracer, *args: Any, **options: Any) -> Array:
     """`np.zeros(n, like=x)` and its kin."""
     made = CREATORS[func](*args, **options) if func in CREATORS else func(*args, **options)
-    if _is_on_a_device(like) and not holds_tracers(args):
+    if _is_on_a_device(like) and not is_traced(args):
         return CONSTANTS.as_writable(np.asarray(current_value(made), like=raw_value(like)))
     return new_as_writable(made, args)
 

@@ -11,9 +11,10 @@ import numpy as np
 from minigrad import tree
 from minigrad.array import creation, view_functions, writers
 from minigrad.array.ufuncs import write_out
-from minigrad.core.tracing import IMMUTABLE, Tracer, bind, convert, raw_value
+from minigrad.core.tracing import IMMUTABLE, Tracer, bind
+from minigrad.core.unwrapping import convert, raw_value
 from minigrad.core.values import is_array
-from minigrad.operands.conversion import as_operand, holds_tracers, is_scalar
+from minigrad.operands.conversion import as_operand, is_scalar, is_traced
 from minigrad.registry.signatures import signature_of
 from minigrad.typing import Args, Array, Function, Kwargs
 
@@ -88,7 +89,7 @@ def _prepared(arg: Any, name: str) -> Any:
         return arg if callable(arg) or isinstance(arg, np.dtype) else as_operand(arg)
     if name in _SEQUENCE_PARAMETERS:
         return [item if callable(item) else as_operand(item) for item in arg]
-    return as_operand(arg) if name in _ARRAY_PARAMETERS or holds_tracers(arg) else arg
+    return as_operand(arg) if name in _ARRAY_PARAMETERS or is_traced(arg) else arg
 
 
 def _plain_size(size: Any) -> Any:
@@ -101,7 +102,7 @@ def _listed(sizes: Array) -> Any:
 
 def _stand_in(x: Any) -> Any:
     """A plain value with the shape and dtype of `x`, and none of its numbers."""
-    if isinstance(x, (list, tuple)) and holds_tracers(x):
+    if isinstance(x, (list, tuple)) and is_traced(x):
         x = as_operand(x)
     if not isinstance(x, Tracer):
         return x

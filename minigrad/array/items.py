@@ -9,14 +9,14 @@ import operator
 from typing import Any
 
 import numpy as np
-from numpy.lib.array_utils import normalize_axis_index
 
-from minigrad.core.tracing import bind, innermost
+from minigrad.core.tracing import bind
 from minigrad.core.values import is_array
 from minigrad.devices.placement import backend_of, on_one_device
-from minigrad.operands.indices import index_entries, is_basic
-from minigrad.registry.primitive import Builtin
-from minigrad.typing import Array, Function
+from minigrad.operands.indices import may_repeat
+from minigrad.registry.discovery import own_rules
+from minigrad.registry.primitive import primitive
+from minigrad.typing import Array
 
 
 def get_items(x: Array, index: Any) -> Array:
@@ -32,9 +32,9 @@ def _writable(x: Array, inplace: bool) -> Array:
     return x if inplace else x.copy(order="C" if 0 in x.strides else "K")
 
 
-@Builtin
+@primitive(pure=True, inline=False)
 def assign(x: Array, index: Any, value: Array, *, inplace: bool = False) -> Array:
-    """`x` with `x[index] = value`."""
+    """`x` with `x[index] = value`. `inplace` promises that nothing else can see `x`."""
     x = _writable(x, inplace)
     if type(x) is not np.ndarray and may_repeat(index):
         backend_of(x).scatter(x, index, value)
@@ -43,7 +43,7 @@ def assign(x: Array, index: Any, value: Array, *, inplace: bool = False) -> Arra
     return x
 
 
-@Builtin
+@primitive(pure=True, inline=False)
 def accumulate(x: Array, index: Any, value: Array, *, inplace: bool = False) -> Array:
     """`x` with `value` added at `index`, once for each time that the index names an entry."""
     x = _writable(x, inplace)
@@ -56,7 +56,7 @@ def accumulate(x: Array, index: Any, value: Array, *, inplace: bool = False) -> 
     return x
 
 
-@Builtin
+@primitive(pure=True)
 def from_parts(real: Array, imag: Array) -> Array:
     """`real + 1j * imag`, without the NaN that `1j * inf` has for its real part."""
     dtype = np.result_type(real, imag, np.complex64)
@@ -64,39 +64,7 @@ def from_parts(real: Array, imag: Array) -> Array:
     return pairs.astype(np.finfo(dtype).dtype, order="C").view(dtype)[..., 0][()]
 
 
-def may_repeat(index: Any) -> bool:
-    """Whether the index could name one entry twice."""
-    return not is_basic(index) and any(
-        getattr(entry, "ndim", 0) > 0 and entry.dtype.kind != "b" for entry in index_entries(index)
-    )
-
-
-def update(how: Function, x: Array, index: Any, value: Array, inplace: bool) -> Array:
-    """Call `assign` or `accumulate`, in place if the caller allows it and it is safe."""
-    # An inner trace would treat `x` as a constant, and share its copy with other operations.
-    if inplace and innermost((x, index, value)) is innermost((x,)):
-        return how(x, index, value, inplace=True)
-    return how(x, index, value)
-
-
-def in_bounds(indices: Array, size: int, mode: str) -> Array:
-    """Apply the `mode` of `np.take` and `np.put`. For "raise", indexing itself will."""
-    if mode not in ("raise", "wrap", "clip"):
-        raise ValueError(f"mode must be one of 'clip', 'raise' or 'wrap', not {mode!r}")
-    if mode == "raise" or size == 0:
-        return indices
-    return indices % size if mode == "wrap" else np.minimum(np.maximum(indices, 0), size - 1)
-
-
-def along_axis(shape: tuple[int, ...], indices: Array, axis: int) -> tuple[Array, ...]:
-    """The index that `np.take_along_axis` and `np.put_along_axis` stand for."""
-    if indices.dtype.kind not in "iu":
-        raise IndexError("`indices` must be an integer array")
-    if indices.ndim != len(shape):
-        raise ValueError("`indices` and `arr` must have the same number of dimensions")
-    index: list[Array] = list(np.indices(shape, sparse=True))
-    index[normalize_axis_index(axis, len(shape))] = indices
-    return tuple(index)
+own_rules.scalar_rule(from_parts, lambda z, real, imag: 1.0, lambda z, real, imag: 1j)
 
 
 def unravel(flat: Array, shape: tuple[int, ...]) -> tuple[Array, ...]:

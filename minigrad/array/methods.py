@@ -9,9 +9,10 @@ from minigrad.array import functions, labels, view_functions
 from minigrad.array.constant import CONSTANTS
 from minigrad.array.flat import Flat
 from minigrad.array.operators import ArrayOperators
-from minigrad.core.tracing import convert, current_value, raw_value
+from minigrad.core.unwrapping import convert, raw_value
 from minigrad.errors import TracedConversionError
 from minigrad.operands.conversion import is_scalar
+from minigrad.operands.copies import current_value
 from minigrad.typing import Array, Function
 
 

@@ -13,16 +13,10 @@ from typing import Any
 
 import numpy as np
 
-from minigrad.core.differentiation import is_paused
+from minigrad.core.pausing import is_paused
 from minigrad.core.tracing import Tracer
-from minigrad.errors import (
-    MinigradError,
-    TracedConversionError,
-    TracedWriteError,
-    callers,
-    is_library,
-    source_line,
-)
+from minigrad.errors import MinigradError, TracedConversionError, TracedWriteError
+from minigrad.errors.location import callers, is_library, module_of, source_line, users_frame
 from minigrad.operands.conversion import MASKED_FIX, MATRIX_FIX, SPARSE_FIX
 
 MOST_ENTRIES = 20_000
@@ -65,14 +59,14 @@ _FLAT_WRITE = "Error setting single item of array."
 def _package(frame: FrameType) -> str:
     # SciPy wraps its linear algebra in a decorator from another package, which converts first.
     inner = frame.f_locals.get("f") if frame.f_code.co_name == "wrapper" else None
-    module = getattr(inner, "__module__", None) or frame.f_globals.get("__name__", "")
+    module = getattr(inner, "__module__", None) or module_of(frame)
     return ".".join(module.split(".")[:2])
 
 
 def _calling_packages() -> list[str]:
     """The libraries between the user's line and this one, outermost first."""
-    libraries = takewhile(lambda caller: is_library(caller[0]), callers())
-    return [_package(frame) for module, frame in libraries if "minigrad" not in module][::-1]
+    libraries = takewhile(lambda frame: is_library(module_of(frame)), callers())
+    return [_package(frame) for frame in libraries][::-1]
 
 
 def _unfit_caller() -> str | None:
@@ -114,15 +108,15 @@ def unpack(x: Any) -> np.ndarray[Any, Any]:
 
 def _site(error: BaseException) -> tuple[str | None, list[str]]:
     """The user's last line in a traceback, and the libraries at work there, outermost first."""
-    line, packages = None, list[str]()
-    for frame, number in traceback.walk_tb(error.__traceback__):
-        if not is_library(module := frame.f_globals.get("__name__", "")):
-            line = source_line(frame.f_code.co_filename, number)
+    numbers, packages = dict(traceback.walk_tb(error.__traceback__)), list[str]()
+    for frame in numbers:
+        if not is_library(module := module_of(frame)):
             # A compiled solver goes on calling back after our error, which then surfaces here.
             packages = [package for package in packages if package.startswith("scipy.")]
         elif module.startswith(("numpy.", "scipy.")):
             packages.append(_package(frame))
-    return line, packages
+    users = users_frame(numbers)
+    return source_line(users.f_code.co_filename, numbers[users]) if users else None, packages
 
 
 def _fix_for(packages: list[str]) -> str | None:

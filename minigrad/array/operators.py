@@ -7,7 +7,8 @@ import numpy as np
 from minigrad.array.attributes import ArrayAttributes
 from minigrad.array.labels import as_ufunc_operand
 from minigrad.array.ufuncs import write_out
-from minigrad.core.tracing import Tracer, bind, convert
+from minigrad.core.tracing import Tracer, bind
+from minigrad.core.unwrapping import convert
 from minigrad.core.values import NUMBERS, is_value
 from minigrad.operands.conversion import is_integer, is_scalar
 from minigrad.typing import Array, Function, Kwargs

@@ -18,9 +18,11 @@ from minigrad.array.methods import ArrayMethods
 from minigrad.array.view import View
 from minigrad.array.view_functions import unwritable
 from minigrad.core.tangents import AbstractZero
-from minigrad.core.tracing import Trace, Tracer, bind, convert, current_value, trace_of
+from minigrad.core.tracing import Trace, Tracer, Wrap, bind, trace_of
+from minigrad.core.unwrapping import convert
 from minigrad.errors import TracedWriteError
 from minigrad.operands.conversion import as_operand, complex_in_object_array, is_scalar
+from minigrad.operands.copies import current_value
 from minigrad.operands.indices import as_index, as_slice, gives_view, index_entries
 from minigrad.typing import Args, Array, Function, Kwargs
 
@@ -115,7 +117,8 @@ class TracedArray(ArrayMethods):
             return self._exported(np.asarray(convert(self, np.array), dtype), copy)
         if self.dtype.kind == "c":
             raise complex_in_object_array()
-        _expect_object_arrays(trace)
+        if not has_made_object_arrays(trace):
+            trace.wrap = _WrapForObjectArrays(trace.wrap)
         return self._exported(self._boxed() if is_scalar(self) else objects.unpack(self), copy)
 
     def _boxed(self) -> np.ndarray[Any, Any]:
@@ -170,21 +173,23 @@ for _ufunc in vars(np).values():
         setattr(ObjectScalar, _ufunc.__name__, _as_method(_ufunc))
 
 
-def _wrap_entries(trace: Trace, value: Array, payload: Any) -> Tracer:
-    if len(value.shape) > trace.hidden_axes:
-        return TracedArray(trace, value, payload)
-    if value.dtype.kind == "c":
-        raise complex_in_object_array()
-    return ObjectScalar(trace, value, payload)
+class _WrapForObjectArrays:
+    """Once a trace has made an object array, any of its scalars may become an entry of one."""
 
+    def __init__(self, wrap: Wrap) -> None:
+        self.wrap = wrap
 
-def _expect_object_arrays(trace: Trace) -> None:
-    """From now on any scalar of this trace may be an entry, so none may be complex."""
-    trace.wrap = _wrap_entries
+    def __call__(self, trace: Trace, value: Array, payload: Any) -> Tracer:
+        tracer = self.wrap(trace, value, payload)
+        if type(tracer) is not TracedArray or tracer.shape:
+            return tracer
+        if value.dtype.kind == "c":
+            raise complex_in_object_array()
+        return ObjectScalar(trace, value, payload)
 
 
 def has_made_object_arrays(trace: Trace) -> bool:
-    return trace.wrap is _wrap_entries
+    return isinstance(trace.wrap, _WrapForObjectArrays)
 
 
 def _is_everything(index: Any, shape: tuple[int, ...]) -> bool:

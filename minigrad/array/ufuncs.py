@@ -12,25 +12,13 @@ from minigrad.array.constant import CONSTANTS
 from minigrad.array.items import accumulate, get_items, unravel
 from minigrad.array.labels import as_ufunc_operand
 from minigrad.core.tangents import AbstractZero
-from minigrad.core.tracing import (
-    Tracer,
-    bind,
-    convert,
-    current_value,
-    drop_derivative,
-    innermost,
-    raw_value,
-)
+from minigrad.core.tracing import Tracer, bind, innermost
+from minigrad.core.unwrapping import convert, drop_derivative, raw_value
 from minigrad.core.values import NUMBERS, as_value, broadcasts_to, is_array
-from minigrad.devices.placement import (
-    cast_by,
-    is_on_device,
-    on_device_of,
-    on_one_device,
-    read_on_host,
-)
+from minigrad.devices.placement import is_on_device, on_device_of, on_one_device, read_on_host
 from minigrad.errors import InputError, TracedConversionError
-from minigrad.operands.conversion import as_operand, is_object_array, is_scalar
+from minigrad.operands.conversion import as_operand, checked_cast, is_object_array, is_scalar
+from minigrad.operands.copies import current_value
 from minigrad.operands.indices import as_index
 from minigrad.typing import Args, Array, Kwargs
 
@@ -88,7 +76,7 @@ def _masked(x: Array, mask: Array, operands: Args) -> Array:
 
 
 def _as_dtype(x: Array, dtype: np.dtype[Any], casting: Any) -> Array:
-    return cast_by(casting, x, dtype) if hasattr(x, "astype") else dtype.type(x)
+    return checked_cast(x, dtype, casting) if hasattr(x, "astype") else dtype.type(x)
 
 
 def write_out(out: Array, result: Array, casting: Any = "same_kind") -> Array:

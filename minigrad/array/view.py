@@ -9,11 +9,13 @@ from typing import Any
 import numpy as np
 
 from minigrad.array.buffer import Buffer, as_handle, layout_of, read_only_error
-from minigrad.array.items import assign, from_parts, get_items, unravel, update
-from minigrad.core.differentiation import paused, paused_below
-from minigrad.core.tracing import Tracer, current_value, innermost, raw_value, running
+from minigrad.array.items import assign, from_parts, get_items, unravel
+from minigrad.core.pausing import paused, paused_below
+from minigrad.core.tracing import Tracer, innermost, running
+from minigrad.core.unwrapping import raw_value
 from minigrad.core.values import as_value, cast
 from minigrad.devices.placement import is_on_device, on_device_of
+from minigrad.operands.copies import current_value
 from minigrad.operands.indices import index_entries, is_basic
 from minigrad.typing import Array, Function
 
@@ -103,11 +105,11 @@ class View:
         if index is Ellipsis and self.select is None:
             self.parent.set(self.index, value, how)
         elif not self.buffer.shape:  # one entry, which no index array can name
-            updated = update(how, self.read(), index, value, False)
+            updated = how(self.read(), index, value)
             if updated.size:
                 self._store(..., current_value(np.reshape(updated, ())), assign)
         elif (self.part and how is not assign) or _has_traced_mask(index):
-            self.set(..., update(how, self.read(), index, value, False))
+            self.set(..., how(self.read(), index, value))
         else:
             self._store(self._locate(index), value, how)
 

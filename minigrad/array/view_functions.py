@@ -7,9 +7,13 @@ import numpy as np
 
 from minigrad import tree
 from minigrad.array.buffer import is_off, layout_of, outermost_first
-from minigrad.core.tracing import IMMUTABLE, Tracer, bind, current_value, innermost, raw_value
-from minigrad.core.values import NUMBERS, is_array, private_copy, read_only
+from minigrad.core.pausing import read_only
+from minigrad.core.rule import DECLINED
+from minigrad.core.tracing import IMMUTABLE, Tracer, bind, innermost
+from minigrad.core.unwrapping import raw_value
+from minigrad.core.values import NUMBERS, is_array
 from minigrad.operands.conversion import is_scalar
+from minigrad.operands.copies import current_value, private_copy
 from minigrad.registry.plugins import current_snapshot
 from minigrad.typing import Args, Array, Function, Kwargs
 
@@ -131,8 +135,7 @@ def _made_of_views(func: Function, args: Args, kwargs: Kwargs) -> Array:
     """The decomposition takes the views, so it must get the caller's arrays, under `jit` too."""
     trace = innermost(args)
     if trace is not None and not trace.differentiates:
-        decomposition = current_snapshot().first_answer("decompose", func=func)
-        if decomposition and (result := decomposition(*args, **kwargs)) is not None:
+        if (result := current_snapshot().rulebook(func).expand(args, kwargs)) is not DECLINED:
             return result
     return bind(func, args, kwargs)
 

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from minigrad.array.items import along_axis, cycled, in_bounds, unravel
+from minigrad.array.items import cycled, unravel
 from minigrad.array.ufuncs import write, write_out
 from minigrad.core.tracing import bind
 from minigrad.operands.conversion import is_scalar
@@ -20,8 +20,10 @@ def copyto(dst: Array, src: Array, casting: Any = "same_kind", where: Array = Tr
     write_out(dst, src if where is True else np.where(where, src, dst), casting)
 
 
-def put(a: Array, ind: Array, v: Array, mode: str = "raise") -> None:
-    flat = in_bounds(np.ravel(as_index(list(ind) if type(ind) is tuple else ind)), a.size, mode)
+def put(a: Array, ind: Array, v: Array, mode: Any = "raise") -> None:
+    flat = np.ravel(as_index(list(ind) if type(ind) is tuple else ind))
+    if mode != "raise" and a.size:  # for "raise", indexing itself will
+        flat = np.ravel_multi_index((flat,), (a.size,), mode=mode)
     if np.size(v):
         _write_flat(a, flat, cycled(v, flat.shape))
 
@@ -52,10 +54,16 @@ def fill_diagonal(a: Array, val: Array, wrap: bool = False) -> None:
 
 
 def put_along_axis(arr: Array, indices: Array, values: Array, axis: int | None) -> None:
+    shape, along = ((arr.size,), 0) if axis is None else (arr.shape, axis)
+    # An empty write lets NumPy check the dtype and the rank of the indices, and the axis.
+    nothing = np.empty((0,) * indices.ndim, indices.dtype)
+    np.put_along_axis(np.empty((0,) * len(shape)), nothing, 0, along)
     if axis is None:
-        _write_flat(arr, along_axis((arr.size,), indices, 0)[0], values)
+        _write_flat(arr, indices, values)
     else:
-        write(arr, along_axis(arr.shape, indices, axis), values)
+        index = list(np.indices(shape, sparse=True))
+        index[axis] = indices
+        write(arr, tuple(index), values)
 
 
 def nan_to_num(x: Array, copy: bool | None = True, **replacements: Array) -> Array:

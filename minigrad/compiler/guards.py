@@ -5,7 +5,8 @@ from typing import Any
 import numpy as np
 
 from minigrad import tree
-from minigrad.core.values import is_value, same_bits
+from minigrad.core.values import is_value
+from minigrad.operands.copies import same_bits
 from minigrad.typing import Args, Function, Kwargs
 
 

@@ -17,8 +17,9 @@ from minigrad.compiler.program import Program
 from minigrad.compiler.record import Recorder
 from minigrad.compiler.signature import Traced, joined, split, with_static
 from minigrad.core.tracing import running
-from minigrad.core.values import private_copy
-from minigrad.errors import InputError, JitError, JitWarning, warn
+from minigrad.errors import InputError, JitError, JitWarning
+from minigrad.errors.location import warn
+from minigrad.operands.copies import private_copy
 from minigrad.registry.plugins import current_snapshot
 from minigrad.registry.wrapper import Wrapper
 from minigrad.transforms import boundary
@@ -92,7 +93,7 @@ class Jit(Wrapper):
         self, args: Args, kwargs: Kwargs, insist: bool = False
     ) -> tuple[tree.Tree, Recording | None]:
         snapshot = current_snapshot()
-        if running.get() or snapshot.watches_values:
+        if running.get() or (snapshot.observers and snapshot.reads_values):
             return self.function(*args, **kwargs), None
         marked = with_static(args, self._static) if self._static else args
         data: list[Any] = []

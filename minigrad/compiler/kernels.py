@@ -71,14 +71,10 @@ class Group:
 
 def kernel_for(group: Group, snapshot: Snapshot) -> Kernel | None:
     """Ask the plugins to compile a group, through the hook `fuse(group)`. `None` declines."""
-    hook = getattr(snapshot.manager.hook, "fuse", None)
-    for plugin in reversed(hook.get_hookimpls() if hook else []):
-        kernel: Any = plugin.function(group)
-        if isinstance(kernel, Kernel):
-            return kernel
-        if kernel is not None:
-            raise PluginError(
-                f"a fuse hook returned a {type(kernel).__name__}.",
-                "Return Kernel(run, source), or None to decline the group.",
-            )
-    return None
+    kernel = snapshot.first_answer("fuse", group=group)
+    if kernel is None or isinstance(kernel, Kernel):
+        return kernel
+    raise PluginError(
+        f"a fuse hook returned a {type(kernel).__name__}.",
+        "Return Kernel(run, source), or None to decline the group.",
+    )

@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 
 from minigrad.array.traced import TracedArray
-from minigrad.core.tracing import Tracer, bind, convert
+from minigrad.core.tracing import Tracer, bind
+from minigrad.core.unwrapping import convert
 from minigrad.core.values import NUMBERS
 from minigrad.typing import Args, Array, Function, Kwargs
 

@@ -5,8 +5,7 @@ from typing import Any
 import numpy as np
 
 from minigrad import tree
-from minigrad.core.values import private_copy
-from minigrad.explanation.journal import Journal
+from minigrad.operands.copies import private_copy
 from minigrad.typing import Function
 
 
@@ -41,7 +40,7 @@ class EffectLog:
     def __bool__(self) -> bool:
         return bool(self._outcomes)
 
-    def rewound(self) -> "Journal":
+    def rewound(self) -> "EffectLog":
         self._position = 0
         return self
 

@@ -18,66 +18,61 @@ from minigrad.compiler.guards import (
 from minigrad.compiler.numbers import RecordedNumber, astype, evaluate
 from minigrad.compiler.opaque import EffectLog, Opaque
 from minigrad.compiler.program import Op, Var
-from minigrad.core.tracing import (
-    IMMUTABLE,
-    Trace,
-    Tracer,
-    current_value,
-    innermost,
-    raw_value,
-    running,
-)
-from minigrad.core.values import NUMBERS, is_array, private_copy
+from minigrad.core.rule import DECLINED
+from minigrad.core.tracing import IMMUTABLE, Trace, Tracer, innermost
+from minigrad.core.unwrapping import raw_value
+from minigrad.core.values import NUMBERS, is_array
 from minigrad.devices.constants import ProgramConstants
 from minigrad.devices.placement import backend_of, is_on_device
-from minigrad.errors import JitError, name_of
-from minigrad.registry.primitive import Builtin, ClosedBuiltin, Effect, Primitive, is_users
+from minigrad.errors import JitError
+from minigrad.errors.names import name_of
+from minigrad.operands.conversion import is_traced
+from minigrad.operands.copies import current_value, private_copy
+from minigrad.registry.primitive import Primitive, RecordingTrace, is_impure
 from minigrad.registry.snapshot import Snapshot
 from minigrad.typing import Args, Array, Function, Kwargs
 
 MOST_OPERATIONS = 2_000_000
-_LONGEST_BODY = 32  # operations of a primitive that is opened up
+_LONGEST_BODY = 32  # operations of a primitive that is inlined
 _INTERNED = 256  # entries; `Constants` already shares the copies of larger arrays
 
 
-class _StayClosed(BaseException):
+class _CannotInline(BaseException):
     """The body of a primitive cannot be recorded. No `except Exception` in it must catch this."""
 
 
-class Recorder(Trace):
-    """The link of a tracer is its `Var`. This is always the outermost trace."""
+def _wrap(trace: Trace, value: Array, var: Var) -> Tracer[Var]:
+    return (RecordedNumber if type(value) in NUMBERS else TracedArray)(trace, value, var)
+
+
+class Recorder(RecordingTrace):
+    """The payload of a tracer is its `Var`."""
 
     def __init__(self, snapshot: Snapshot, effects: EffectLog) -> None:
-        super().__init__(TracedArray)
+        super().__init__(_wrap)
         self.snapshot = snapshot
         self.ops: list[Op] = []
         self.effects = effects
         self.effects_var: Var | None = None  # an input of a program that has side effects
-        self.unrepeatable = ""  # why the program cannot stand for the function, if it cannot
         self.caught: set[type] = set()  # what recorded calls have raised
         self._errors = np.geterr()
         # Where the caller ignores an error, there is no telling whether the function does too.
         self.ignored_errors = {name for name, mode in self._errors.items() if mode == "ignore"}
         self.ignored_errors.discard("under")  # as NumPy does by default
-        self._inlining_limit: int | None = (
-            None  # in the body of a primitive: the count at which to give up
-        )
+        # While a primitive's body is being inlined: the number of operations at which to give up.
+        self._inlining_limit: int | None = None
+        self._is_evaluating = False  # whether a recorded call is running on its plain values
         self._is_on_device = False  # whether any input is another library's array
         self._large_constants = ProgramConstants()
         self._small_constants: dict[object, Array] = {}
 
     def new_tracer(self, value: Array) -> Tracer:
         self._is_on_device |= is_on_device(value)
-        return self._wrapped(value, Var.like(value))
-
-    def current_value(self, tracer: Tracer) -> Array:
-        return self._wrapped(tracer.value, tracer.payload)
-
-    drop_derivative = current_value
+        return self.wrap(self, value, Var.like(value))
 
     def convert(self, tracer: Tracer, to: Function) -> Any:
         if self._inlining_limit is not None:
-            raise _StayClosed
+            raise _CannotInline
         plain = self._attempt(to, [tracer.value], {}, Op(to, (tracer.payload,)))
         self._append(Op(guard, (tracer.payload, to, tree.map_leaves(private_copy, plain))))
         return tree.map_leaves(private_copy, plain)
@@ -95,19 +90,12 @@ class Recorder(Trace):
         return self._small_constants[key]
 
     def process(self, func: Function, args: Args, kwargs: Kwargs) -> Array:
-        is_opaque = is_users(func)
-        if is_opaque and not isinstance(func, Effect):
-            if all(rule.kind in ("decompose", "batch") for _, rule in self.snapshot.supplied(func)):
-                return self._open_up(func, args, kwargs)
-        elif isinstance(func, Builtin) and not (isinstance(func, ClosedBuiltin) or func in WRITES):
-            if (opened := self._open_builtin(func, args, kwargs)) is not None:
-                return opened
+        if self._is_evaluating and isinstance(func, Primitive) and not is_traced((args, kwargs)):
+            return func.function(*args, **kwargs)  # an effect inside a call that is recorded whole
+        if (result := self._expand(func, args, kwargs)) is not DECLINED:
+            return result
 
-        model = next(filter(is_on_device, tree.leaves(args)), None) if self._is_on_device else None
-        if model is not None and backend_of(model).lacks(func, kwargs):
-            if (opened := self._open_up(func, args, kwargs)) is not None:
-                return opened
-
+        is_opaque = is_impure(func)
         values, operands = [], []
         for arg in args:
             if isinstance(arg, Tracer) and arg.owner is self:
@@ -127,22 +115,51 @@ class Recorder(Trace):
         op = Op(func, tuple(operands), (), {} if func in WRITES else recorded)
 
         errors = self._changed_errors()
+        predictable = is_predictable(op) or (
+            isinstance(func, Primitive) and self.snapshot.rulebook(func).elementwise
+        )
         if self._inlining_limit is not None:
-            needs_guard = is_opaque or errors or is_ordered(op) or not is_predictable(op)
+            needs_guard = is_opaque or errors or is_ordered(op) or not predictable
             if needs_guard or len(self.ops) > self._inlining_limit:
-                raise _StayClosed
+                raise _CannotInline
         if is_opaque or errors:
             return self._call_opaque(op, args, kwargs, errors)
+        count = len(self.ops)
         result = self._attempt(func, values, options, op)
-        if func in COMPARISONS:  # elsewhere a Python bool is not data, but a decision
+        if isinstance(func, Primitive) and self._used_recorded_values(count, result):
+            return self._record_body_instead(count, func, args, kwargs)
+        if func in COMPARISONS:  # the one Python bool that is data: any other is fixed by a guard
             op.outputs = (Var.like(result),)
             self._append(op)
-            return self._wrapped(result, op.outputs[0])
-        if not (is_predictable(op) and all(map(is_variable, _leaves(result)))):
+            return self.wrap(self, result, op.outputs[0])
+        if not (predictable and all(map(is_variable, _leaves(result)))):
             op.expected = result_type(result)
         return self._finish(op, result)
 
+    def _expand(self, func: Function, args: Args, kwargs: Kwargs) -> Array:
+        """Record other calls in place of this one, if that is better. Else return `DECLINED`."""
+        if isinstance(func, Primitive) and func.inline and not func.effect:
+            if func.pure:
+                return self._inline(func, args, kwargs)
+            if not (rulebook := self.snapshot.rulebook(func)).derivatives:
+                return rulebook.expand(args, kwargs)
+        on_device = filter(is_on_device, tree.leaves(args) if self._is_on_device else ())
+        if (array := next(on_device, None)) is not None and backend_of(array).lacks(func, kwargs):
+            return self.snapshot.rulebook(func).expand(args, kwargs)
+        return DECLINED
+
+    def _used_recorded_values(self, count: int, result: tree.Tree) -> bool:
+        """Whether a call on plain values has closed over recorded ones, which later calls lack."""
+        return len(self.ops) != count or innermost([result]) is not None
+
+    def _record_body_instead(
+        self, count: int, func: Primitive, args: Args, kwargs: Kwargs
+    ) -> Array:
+        del self.ops[count:]
+        return func.function(*args, **kwargs)  # each differentiation has used its rules by now
+
     def _attempt(self, func: Function, values: Args, options: Kwargs, op: Op) -> Array:
+        was_evaluating, self._is_evaluating = self._is_evaluating, True
         try:
             return evaluate(func, values, options)
         except Exception as error:  # the function may catch it, which is a branch
@@ -152,12 +169,14 @@ class Recorder(Trace):
             if self._inlining_limit is None:
                 self.caught.add(type(error))
             raise
+        finally:
+            self._is_evaluating = was_evaluating
 
     def _finish(self, op: Op, result: tree.Tree) -> tree.Tree:
         self._append(op)
         if is_variable(result):
             op.outputs = (Var.like(result),)
-            return self._wrapped(result, op.outputs[0])
+            return self.wrap(self, result, op.outputs[0])
         op.structure = tree.flatten(result)[1]
         result = tree.map_leaves(lambda y: self.new_tracer(y) if is_variable(y) else y, result)
         op.outputs = tuple(y.payload for y in variables_of(result))
@@ -168,7 +187,7 @@ class Recorder(Trace):
         func, count = astype if op.func is np.astype else op.func, len(self.ops)
         originals = tree.map_leaves(self._value, (args, kwargs))
         values, options = copies = tree.map_leaves(private_copy, originals)
-        if isinstance(func, Effect):
+        if isinstance(func, Primitive) and func.effect:
             self.effects_var = self.effects_var or Var(EffectLog, (), np.dtype(object))
             op = Op(
                 EffectLog.once, (self.effects_var, Opaque(func, errors), *op.args), (), op.kwargs
@@ -178,16 +197,14 @@ class Recorder(Trace):
             op = Op(Opaque(func, errors), op.args, (), op.kwargs)
             result = tree.map_leaves(private_copy, self._attempt(func, values, options, op))
 
-        if len(self.ops) != count or innermost([result]) is not None:
-            # It closes over recorded values, which a later call of it would not have.
-            if isinstance(func, Primitive) and not isinstance(func, Effect):
-                del self.ops[count:]
-                return func.function(*args, **kwargs)  # its rules have had their say by now
+        if self._used_recorded_values(count, result):
+            if isinstance(func, Primitive) and not func.effect:
+                return self._record_body_instead(count, func, args, kwargs)
             self.unrepeatable = f"{name_of(func)} closes over a value that changes between calls"
             return result
         op.expected = result_type(result)
         result = self._finish(op, result)
-        if is_users(func):
+        if is_impure(func):
             leaves = map(tree.leaves, ((args, kwargs), originals, copies))
             for given, old, new in zip(*leaves, strict=False):
                 if type(old) is np.ndarray and not identical(old, new):
@@ -208,9 +225,6 @@ class Recorder(Trace):
     def _value(self, x: Array) -> Array:
         return x.value if self.owns(x) else current_value(x)
 
-    def _wrapped(self, value: Array, var: Var) -> Tracer:
-        return (RecordedNumber if type(value) in NUMBERS else self.wrap)(self, value, var)
-
     def _append(self, op: Op) -> None:
         if len(self.ops) >= MOST_OPERATIONS:
             raise JitError(
@@ -219,35 +233,26 @@ class Recorder(Trace):
             )
         self.ops.append(op)
 
-    def _open_up(self, func: Function, args: Args, kwargs: Kwargs) -> Array:
-        for rule in self.snapshot.batch[func]:
-            if rule.kind != "batch" and rule.accepts(kwargs):
-                if (result := rule.call(*args, **kwargs)) is not None:
-                    return result
-        return None
-
-    def _open_builtin(self, func: Builtin, args: Args, kwargs: Kwargs) -> tree.Tree:
-        """Record the body of one of minigrad's primitives, if it is short and needs no guard.
+    def _inline(self, func: Primitive, args: Args, kwargs: Kwargs) -> tree.Tree:
+        """Record the body of a pure primitive, if it is short and needs no guard.
 
         The passes can then fuse it, and whatever it works out from shapes is worked out once.
         """
         if self._is_on_device and any(type(raw_value(x)) is np.ndarray for x in args):
-            return None  # it moves data between libraries
-        count, room, wrap = len(self.ops), self._inlining_limit, self.wrap
+            return DECLINED  # it moves data between libraries
+        count, outer_limit, wrap = len(self.ops), self._inlining_limit, self.wrap
         self._inlining_limit = count + _LONGEST_BODY
         try:
             args, kwargs = tree.map_leaves(current_value, (args, kwargs))
             result = func.function(*args, **kwargs)
-        except (_StayClosed, Exception):  # if the call is at fault, it will raise again
+        except (_CannotInline, Exception):  # if the call is at fault, it will raise again
             result = None
-        self._inlining_limit, self.wrap = (
-            room,
-            wrap,
-        )  # `np.asarray` in the body would have changed `wrap`
+        self._inlining_limit = outer_limit
+        self.wrap = wrap  # `np.asarray` in the body would have changed it
         if all(map(self.owns, tree.leaves(result))):
             return tree.map_leaves(current_value, result)
         del self.ops[count:]
-        return None
+        return DECLINED
 
 
 def _leaves(result: tree.Tree) -> list[Any]:
@@ -260,10 +265,3 @@ def _has_code(x: tree.Tree) -> bool:
 
 def _may_overwrite(options: Kwargs) -> bool:
     return bool(options.get("overwrite_input")) or options.get("copy", True) is not True
-
-
-def cannot_repeat(reason: str) -> None:
-    """Tell a running `jit` that a program would miss something, so it must run eagerly."""
-    for trace in running.get():
-        if isinstance(trace, Recorder):
-            trace.unrepeatable = reason

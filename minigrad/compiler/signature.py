@@ -9,7 +9,7 @@ from minigrad import tree
 from minigrad.compiler.guards import Identical, is_variable
 from minigrad.core.tracing import Tracer
 from minigrad.errors import InputError
-from minigrad.operands.conversion import holds_tracers
+from minigrad.operands.conversion import is_traced
 from minigrad.typing import Args, Kwargs
 
 _DEEP = 16  # levels of containers, below which `tree` looks for cycles
@@ -59,7 +59,7 @@ def split(nodes: Any, data: list[Any], signature: list[object], depth: int = 0) 
             leaves, structure = tree.flatten(node)
             signature.append(structure)
             split(leaves, data, signature)
-        elif isinstance(node, Tracer) or (kind is np.ndarray and holds_tracers(node)):
+        elif isinstance(node, Tracer) or (kind is np.ndarray and is_traced(node)):
             raise Traced
         elif _is_data(node):
             layout = [getattr(node, name, None) for name in ("shape", "dtype", "strides")]

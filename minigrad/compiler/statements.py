@@ -5,13 +5,14 @@ import operator
 
 import numpy as np
 
-from minigrad.array.items import assign, may_repeat
+from minigrad.array.items import assign
 from minigrad.compiler.facts import WRITES, is_array, is_numpy
 from minigrad.compiler.numbers import astype
 from minigrad.compiler.opaque import EffectLog
 from minigrad.compiler.program import Kernel, Op, kind_of
 from minigrad.compiler.text import Namespace
 from minigrad.core.values import NUMBERS
+from minigrad.operands.indices import may_repeat
 from minigrad.typing import Function
 
 _ARITHMETIC: dict[Function, str] = {np.add: "+", np.subtract: "-", np.multiply: "*", np.divide: "/"}

@@ -1,157 +1,79 @@
-"""What forward and reverse mode share: choosing a rule, and turning differentiation off."""
+"""What forward and reverse mode share: find a rule for each call, and guard the derivative."""
 
 import operator
 from collections.abc import Iterator
 from contextlib import contextmanager
-from contextvars import ContextVar
 from typing import Any, ClassVar
 
-import numpy as np
-
-from minigrad import tree
-from minigrad.core.rule import Rule, Rules
-from minigrad.core.tracing import (
-    Trace,
-    Tracer,
-    Wrap,
-    bind,
-    convert,
-    current_value,
-    drop_derivative,
-    innermost,
-    next_level,
-)
-from minigrad.core.values import as_value, private_copy, read_only
-from minigrad.errors import InputError, MissingRuleError, TracedConversionError, name_of
+from minigrad.core.observer import Observer, observed
+from minigrad.core.pausing import is_paused, paused_below, rule_while_paused
+from minigrad.core.rule import DECLINED, Rule, Rules, first_result
+from minigrad.core.tracing import Trace, Tracer, Wrap, innermost
+from minigrad.core.unwrapping import convert
+from minigrad.core.values import as_value
+from minigrad.errors import messages
 from minigrad.typing import Args, Array, Function, Kwargs
-
-# Differentiations whose level is below this number are off.
-paused_below: ContextVar[int] = ContextVar("paused_below", default=0)
-
-
-@contextmanager
-def paused(below: int | None = None) -> Iterator[None]:
-    """Turn off every differentiation begun so far. One that begins later works as usual."""
-    token = paused_below.set(next_level() if below is None else below)
-    try:
-        yield
-    finally:
-        paused_below.reset(token)
-
-
-def is_paused(trace: Trace) -> bool:
-    return trace.differentiates and trace.level < paused_below.get()
-
-
-def without_derivatives(values: tree.Tree) -> tree.Tree:
-    return tree.map_leaves(lambda x: private_copy(drop_derivative(x)), values)
-
-
-def call_on_plain_values(func: Function, args: Args, kwargs: Kwargs) -> Array:
-    """Lend the values read-only, as a write would not reach the traced array but spoil the tape."""
-
-    def lend(arg: tree.Tree) -> tree.Tree:
-        if innermost([arg]) is None:
-            return arg  # the caller's own list or dict, which the function may change
-        return tree.map_leaves(
-            lambda x: read_only(drop_derivative(x)) if isinstance(x, Tracer) else x, arg
-        )
-
-    return bind(func, [lend(arg) for arg in args], {key: lend(x) for key, x in kwargs.items()})
 
 
 class Differentiation(Trace):
-    """A trace that asks each rule for a function in turn, until one takes the call."""
+    """A trace that carries out each call by a rule. A subclass says how to apply one."""
 
     differentiates = True
-    mode: ClassVar[str]
-    hook: ClassVar[str]
+    hook: ClassVar[str]  # "frule" or "rrule"
 
-    def __init__(self, wrap: Wrap, rules: Rules) -> None:
+    def __init__(self, wrap: Wrap, rules: Rules, observers: tuple[Observer, ...] = ()) -> None:
         super().__init__(wrap)
         self.rules = rules
-
-    def apply(self, rule: Rule, args: Args, kwargs: Kwargs) -> Array:
-        """Run an frule or an rrule. Return `None` if it declines."""
-        raise NotImplementedError
+        self.observers = observers  # tools such as `explain`, which watch the rules run
 
     def process(self, func: Function, args: Args, kwargs: Kwargs) -> Array:
-        if self.level < paused_below.get():
-            return call_on_plain_values(func, args, kwargs)
-        for rule in self.rules[func]:
-            if kwargs and not self._can_pass(kwargs, rule):
-                continue
-            if rule.kind == self.hook:
-                result = self.apply(rule, args, kwargs)
-            elif rule.kind != "non_differentiable":
-                result = self.expand(rule, args, kwargs)
-            elif rule.call(*args, **kwargs):
-                return self.call_as_constant(rule, args, kwargs)
-            else:
-                continue
-            if result is not None or rule.kind == "body":
-                return result
-        raise self._missing_rule(func, kwargs)
+        if self.level < paused_below.get():  # inside `mg.ignore`
+            rules: tuple[Rule, ...] = (rule_while_paused(func),)
+        elif kwargs and innermost(kwargs.values()) is self:
+            # An frule or an rrule has derivatives for positional arguments only.
+            rules = tuple(rule for rule in self.rules[func] if rule.traced_keywords)
+        else:
+            rules = self.rules[func]
+        run = observed(self.run, self.observers) if self.observers else self.run
+        result = first_result(rules, args, kwargs, run)
+        if result is DECLINED:
+            traced = [name for name, value in kwargs.items() if innermost([value]) is self]
+            raise messages.missing_rule(func, self.hook, bool(self.rules[func]), kwargs, traced)
+        return result
 
-    def expand(self, rule: Rule, args: Args, kwargs: Kwargs) -> Array:
-        """Run a decomposition or a body. Its own calls come back to this trace."""
-        return rule.call(*args, **kwargs)
+    def run(self, rule: Rule, args: Args, kwargs: Kwargs) -> Array:
+        """Carry out a call by one rule. Return `None` if the rule declines."""
+        raise NotImplementedError
 
-    def call_as_constant(self, rule: Rule, args: Args, kwargs: Kwargs) -> Array:
-        """Make a non-differentiable call: on plain values, and leaving no record."""
-        if not rule.writes:
-            args = [tree.map_leaves(drop_derivative, arg) for arg in args]
-            return bind(rule.func, args, kwargs and tree.map_leaves(drop_derivative, kwargs))
-        with paused():  # the function may close over traced values, too
-            return without_derivatives(call_on_plain_values(rule.func, args, kwargs))
+    def keep(self, constant: Array) -> Array:
+        """What a rule gets for a constant. A subclass copies it, if the user might change it."""
+        return constant
 
-    def result_of(self, rule: Rule, y: Array) -> Array:
-        """Check one result of a rule. Rules work beneath this trace, so it cannot be ours."""
+    def checked_result(self, rule: Rule, y: Array) -> Array:
+        """A rule works on the values beneath this trace, so it cannot return a tracer of ours."""
         if isinstance(y, Tracer) and y.owner.level >= self.level:
-            raise rule.closure_error()
-        if isinstance(y, np.ndarray) and y.dtype.hasobject:
-            raise InputError(
-                f"{name_of(rule.func)} mixed a traced value with objects that are not numbers.",
-                "Use numbers only: np.nan can stand for None.",
-            )
-        return as_value(current_value(y))
-
-    def drop_derivative(self, tracer: Tracer) -> Array:
-        return drop_derivative(tracer.value)
-
-    def current_value(self, tracer: Tracer) -> Array:
-        return drop_derivative(tracer) if is_paused(self) else super().current_value(tracer)
+            raise messages.closes_over_tracer(rule)
+        return as_value(y)
 
     def convert(self, tracer: Tracer, to: Function) -> Any:
-        if to in (bool, int, operator.index) or is_paused(self):
-            return convert(tracer.value, to)
-        raise TracedConversionError(
-            f"a traced value was converted to {to.__name__}, which would drop its derivative.",
-            "Use np.sin and the like instead of math.sin or float(), or mg.stop_gradient(x) if\n"
-            "you want a constant. To store it in an array, make the array with np.zeros_like(x),\n"
-            "or `import minigrad.numpy as np`.",
-        )
+        # A truth value or an integer has no derivative to lose, so `if x > 0:` works.
+        if to not in (bool, int, operator.index) and not is_paused(self):
+            raise messages.lossy_conversion(to)
+        result = convert(tracer.value, to)
+        for observer in self.observers:
+            observer.unwrapped(tracer, result, to)
+        return result
 
-    def _can_pass(self, kwargs: Kwargs, rule: Rule) -> bool:
-        return rule.accepts(kwargs) and (
-            rule.traced_keywords or innermost(kwargs.values()) is not self
-        )
+    def drop_derivative(self, tracer: Tracer) -> Array:
+        result = super().drop_derivative(tracer)
+        for observer in self.observers:
+            observer.unwrapped(tracer, result, None)
+        return result
 
-    def _missing_rule(self, func: Function, kwargs: Kwargs) -> MissingRuleError:
-        name = name_of(func)
-        cause = f"no {self.mode}-mode rule for {name}"
-        if traced := [key for key, value in kwargs.items() if innermost([value]) is self]:
-            cause += f" takes a traced value for the keyword {', '.join(traced)}"
-        elif self.rules[func]:
-            cause += f" takes this call (keywords: {', '.join(kwargs) or 'none'})"
-        return MissingRuleError(
-            f"{cause}.",
-            "Pass mg.stop_gradient(x) if you want a constant, or write the rule:\n"
-            f"    rules = mg.RuleSet()\n    @rules.{self.hook}({name})\n"
-            + (
-                "    def rule(tangents, x):\n        return y, dy\n"
-                if self.mode == "forward"
-                else "    def rule(x):\n        return y, lambda dy: (dx,)\n"
-            )
-            + "    mg.register(rules)",
-        )
+    @contextmanager
+    def observed_by(self, observer: Observer) -> Iterator[None]:
+        before, self.observers = self.observers, (*self.observers, observer)
+        try:
+            yield
+        finally:
+            self.observers = before

@@ -1,52 +1,77 @@
-"""A rule as the engine sees it. The registry builds these from what plugins supply."""
+"""A rule as the engine sees it, and how one is chosen. Plugins supply the rules."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
-from typing import Literal, TypeAlias
+from typing import Any, Literal, TypeAlias
 
-from minigrad.errors import RuleError, name_of
-from minigrad.typing import Function, Kwargs
+from minigrad.errors import messages
+from minigrad.errors.names import name_of
+from minigrad.typing import Args, Array, Function, Kwargs
+
+Kind = Literal["frule", "rrule", "batch", "decompose", "body", "non_differentiable", "ignored"]
 
 
 @dataclass(frozen=True, slots=True)
 class Rule:
-    """One plugin's way to handle calls of `func`. `call` returns `None` to decline one.
+    """One way to carry out calls of `func`. What `call` takes and returns depends on the kind:
 
-    kind                call
-    frule               (tangents, *args, **kwargs) -> (y, dy)
-    rrule               (wanted, *args, **kwargs) -> (y, pullback); `wanted[i]` is false
-                        if the cotangent of argument i will not be used
-    batch               (batched, *args, **kwargs) -> y
-    decompose           (*args, **kwargs) -> y, in other NumPy calls
-    body                a primitive's own code; it never declines
-    non_differentiable  (*args, **kwargs) -> whether this call has no derivative
+    frule               (tangents, *args) -> (y, dy)
+    rrule               (*args) -> (y, pullback), where pullback(dy) has a cotangent for each arg
+    batch               (batched, *args) -> y, for `vmap`
+    decompose           (*args) -> y, written in other NumPy calls, which are traced in their turn
+
+    Each of those may return `None` to decline a call. The others take (*args) and never decline:
+
+    body                the code of a user's function, traced like a decomposition
+    non_differentiable  the call on plain values, because it has no derivative
+    ignored             the same, because differentiation is off
     """
 
     func: Function
-    kind: Literal["frule", "rrule", "batch", "decompose", "body", "non_differentiable"]
+    kind: Kind
     call: Function
     plugin: str
     keywords: frozenset[str] | None = None  # those that it takes; None for any
-    traced_keywords: bool = False  # whether a keyword's value may carry a derivative
+    condition: Function | None = None  # if given, the rule is only for arguments that satisfy it
+    traced_keywords: bool = True  # whether a keyword's value may carry a derivative
     elementwise: bool = False  # whether the engine handles broadcasting for it
-    writes: bool = False  # whether it may write into what it is given
-    source: object = None  # the rule as its plugin gave it, without the guards around `call`
-
-    def accepts(self, kwargs: Kwargs) -> bool:
-        return self.keywords is None or self.keywords.issuperset(kwargs)
-
-    def error(self, fault: str, fix: str) -> RuleError:
-        return RuleError(f"{self} {fault}.", fix)
-
-    def closure_error(self) -> RuleError:
-        return self.error(
-            "closes over a value that the same transform is tracing",
-            "Pass that value as an argument of the mg.primitive, and give its derivative.",
-        )
+    selective: bool = False  # whether an rrule is first told which cotangents are wanted
+    writes: bool = False  # whether its pullback may overwrite `dy`
 
     def __str__(self) -> str:
         return f"the {self.kind} rule for {name_of(self.func)} from plugin {self.plugin!r}"
 
+    def takes(self, args: Args, kwargs: Kwargs) -> bool:
+        if self.keywords is not None and not self.keywords.issuperset(kwargs):
+            return False
+        return self.condition is None or bool(self.condition(*args, **kwargs))
 
-Rules: TypeAlias = Mapping[Function, tuple[Rule, ...]]
-"""For each function, the rules to try in turn."""
+    def evaluate(self, first: Args, args: Args, kwargs: Kwargs) -> tuple[Array, Any] | None:
+        """Call an frule or an rrule. `first` is the tangents, or which cotangents are wanted."""
+        if self.selective or self.kind == "frule":
+            result = self.call(first, *args, **kwargs)
+        else:
+            result = self.call(*args, **kwargs)
+        match result:
+            case (y, derivative) if callable(derivative) or self.kind == "frule":
+                return y, derivative
+            case None:
+                return None
+        raise messages.malformed_result(self, self.kind, result)
+
+
+Rules: TypeAlias = Mapping[Function, tuple[Rule, ...]]  # for each function, those to try in turn
+Run: TypeAlias = Callable[[Rule, Args, Kwargs], Array]  # a way to run a rule on a call
+
+DECLINED: Any = object()
+
+
+def first_result(rules: Iterable[Rule], args: Args, kwargs: Kwargs, run: Run) -> Array:
+    """Run the rules in turn until one takes the call. If none does, return `DECLINED`."""
+    for rule in rules:
+        if (kwargs or rule.condition) and not rule.takes(args, kwargs):
+            continue
+        result = run(rule, args, kwargs)
+        if result is not None or rule.kind in ("body", "non_differentiable", "ignored"):
+            return result
+    return DECLINED

@@ -2,100 +2,75 @@
 
 from collections.abc import Iterable
 
+import numpy as np
 from numpy import float64, ndarray
 
-from minigrad import tree
-from minigrad.core.reverse import Node, Nodes, TapeEntry
+from minigrad.core.reverse import Node, TapeEntry
 from minigrad.core.rule import Rule
-from minigrad.core.tangents import ZERO, AbstractZero, Increment, force
-from minigrad.core.values import as_value, broadcasts_to, cast, copied, sum_to_shape
+from minigrad.core.tangents import AbstractZero, force
+from minigrad.core.values import as_value, broadcasts_to, cast, sum_to_shape
+from minigrad.errors import EscapedTracerError, messages
 from minigrad.typing import Array
 
 _PLAIN = frozenset({ndarray, float64})
 
 
 class Sweep:
-    """One backward pass. A node that gets no total has no path to the output."""
+    """One backward pass. `add` the cotangent of the output, `run` the tape, and read `totals`."""
 
     def __init__(self) -> None:
+        # The sum of the cotangents so far. A node that gets none has no path to the output.
         self.totals: dict[Node, Array] = {}
-        # Pullbacks pass arrays on, so a total may be updated in place only if it is listed here.
-        self.owned: set[Node] = set()
 
     def run(self, backwards: Iterable[TapeEntry]) -> None:
         totals = self.totals
         for output, pullback, parents, rule in backwards:
-            if type(output) is Node:
-                if output not in totals:
-                    continue
-                dy = self.take(output) if rule.writes else totals.pop(output)
-            elif (dy := self.gather(output, rule)) is None:  # type: ignore[arg-type]
+            # Every use of the output lies later on the tape, so its total is complete.
+            if type(output) is Node and not rule.writes:
+                dy = totals.pop(output, None)
+            else:
+                dy = self.take(output, rule)
+            if dy is None:
                 continue
 
-            for parent, cotangent in zip(parents, pullback(dy)):  # noqa: B905 (checked already)
+            try:
+                cotangents = pullback(dy)
+            except EscapedTracerError as error:
+                raise messages.escaped_in_pullback(rule, error)  # noqa: B904
+            if type(cotangents) is not tuple or len(cotangents) != len(parents):
+                messages.check_cotangents(rule, cotangents, len(parents))
+
+            for parent, cotangent in zip(parents, cotangents):  # noqa: B905
                 if parent is None:
                     continue
                 if not (
                     type(cotangent) in _PLAIN
-                    and type(parent) is Node
                     and cotangent.shape == parent.shape
                     and cotangent.dtype is parent.dtype
                 ):
                     self.receive(parent, cotangent, rule)
-                elif parent in totals:  # these two are the common cases of `receive`
+                elif parent in totals:
                     self.add(parent, cotangent)
                 else:
                     totals[parent] = cotangent
 
-    def gather(self, outputs: Nodes, rule: Rule) -> tree.Tree:
-        """A cotangent for each output, `Zero()` for an unused one; `None` if all are unused."""
-        if not any(node in self.totals for node in outputs.leaves):
-            return None
-        take = self.take if rule.writes else self.totals.pop
-        found = [take(node) if node and node in self.totals else ZERO for node in outputs.leaves]
-        return tree.unflatten(outputs.structure, found)
-
-    def take(self, node: Node) -> Array:
-        """Remove a node's total, and return it as an array that nothing else holds."""
-        total = self.totals.pop(node)
-        return total if node in self.owned else copied(total)
+    def take(self, output: Node, rule: Rule) -> Array:
+        """Remove a total for the rule's pullback. Return `None` if there is none."""
+        dy = self.totals.pop(output, None)
+        if rule.writes and dy is not None and not isinstance(dy, np.generic):
+            return np.copy(dy)  # pullbacks pass arrays on, so this may be another node's total too
+        return dy
 
     def add(self, node: Node, cotangent: Array) -> None:
         """Add a cotangent that has the node's shape and dtype."""
         total = self.totals.get(node)
-        if total is None:
-            self.totals[node] = cotangent
-        elif type(total) is not ndarray or type(cotangent) is not ndarray:
-            self.totals[node] = total + cotangent
-            self.owned.discard(node)
-        elif node in self.owned:
-            total += cotangent
-        else:
-            self.totals[node] = total + cotangent
-            self.owned.add(node)
+        self.totals[node] = cotangent if total is None else total + cotangent
 
-    def receive(self, parent: Node | Nodes, cotangent: Array, rule: Rule) -> None:
-        """Add whatever a pullback returned for one argument."""
-        if isinstance(parent, Node) and isinstance(cotangent, Increment):
-            started = parent in self.totals
-            total = cotangent.add_into(self.take(parent)) if started else cotangent.compute()
-            self.totals[parent] = total
-            self.owned.add(parent)
-            return
+    def receive(self, parent: Node, cotangent: Array, rule: Rule) -> None:
+        """Add any other cotangent: a thunk, a symbolic zero, or one that needs fitting."""
         cotangent = force(cotangent)
-        if isinstance(cotangent, AbstractZero):
-            return
-        if isinstance(parent, Node):
+        if not isinstance(cotangent, AbstractZero):
             self.add(parent, fit(as_value(cotangent), parent, rule))
-            return
-        try:
-            leaves = tree.leaves_like(parent.structure, cotangent, AbstractZero)
-        except tree.Mismatch as mismatch:
-            fault = f"returned a cotangent unlike its argument: {mismatch}"
-            raise rule.error(fault, "Give the cotangent the structure of the argument.") from None
-        for node, leaf in zip(parent.leaves, leaves, strict=True):
-            if node is not None:
-                self.receive(node, leaf, rule)
 
 
 def fit(cotangent: Array, node: Node, rule: Rule) -> Array:
@@ -103,10 +78,6 @@ def fit(cotangent: Array, node: Node, rule: Rule) -> Array:
     shape = getattr(cotangent, "shape", None)
     if shape != node.shape:
         if shape is None or not (rule.elementwise and broadcasts_to(node.shape, shape)):
-            got = f"type {type(cotangent).__name__}" if shape is None else f"shape {shape}"
-            raise rule.error(
-                f"returned a cotangent of {got} for an argument of shape {node.shape}",
-                "Return the argument's shape (mg.unbroadcast(g, like) helps), or mg.Zero().",
-            )
+            raise messages.misshapen_cotangent(rule, cotangent, node.shape)
         cotangent = sum_to_shape(cotangent, node.shape)
     return cast(cotangent, node.dtype)

@@ -1,25 +1,22 @@
 """Tangents that are not arrays.
 
+A tangent is the rate at which a value changes as the inputs move. A cotangent is the rate at
+which the output changes as that value moves. Most are arrays, shaped like their value, the primal.
+
 An array of zeros says "the derivative is 0 here". `Zero()` says "there is no path", and
 `DoesNotExist()` says "this cannot be perturbed". Both obey the algebra of a zero, so a linear
-pullback needs no branch for them.
+pullback needs no branch for them: `z + x` is `x`, and `z * x` is `z`.
 """
 
 from collections.abc import Callable
 from typing import Any, ClassVar, NoReturn, Self
 
-import numpy as np
-
-from minigrad.errors import InputError, name_of
-from minigrad.typing import Args, Array, Function, Kwargs
-
-_KEEP_A_ZERO: set[Function] = {
-    *(np.negative, np.positive, np.conjugate, np.sum, np.reshape, np.ravel),
-    *(np.transpose, np.matrix_transpose, np.swapaxes, np.moveaxis),
-}
+from minigrad.core.zero_protocols import ZeroProtocols
+from minigrad.errors import messages
+from minigrad.typing import Array
 
 
-class AbstractZero:
+class AbstractZero(ZeroProtocols):
     """The base of `Zero` and `DoesNotExist`: a tangent with no shape and no contribution.
 
     >>> isinstance(mg.Zero(), mg.AbstractZero), mg.Zero() + mg.DoesNotExist()
@@ -30,6 +27,7 @@ class AbstractZero:
     _instances: ClassVar[dict[type, Any]] = {}
 
     def __new__(cls) -> Self:
+        # Each class has one instance, so `is` can test for it.
         instance: Self = cls._instances.setdefault(cls, super().__new__(cls))
         return instance
 
@@ -52,7 +50,7 @@ class AbstractZero:
         return other.__rtruediv__(self) if isinstance(other, AbstractZero) else self
 
     def __rtruediv__(self, other: Array) -> NoReturn:
-        self._refuse("division by it")
+        raise messages.zero_has_no_shape(self, "division by it")
 
     def _unchanged(self, *args: object, **kwargs: object) -> Self:
         return self
@@ -62,35 +60,6 @@ class AbstractZero:
     __neg__ = __pos__ = __getitem__ = _unchanged
     conj = conjugate = transpose = swapaxes = reshape = ravel = sum = _unchanged
     T = mT = property(_unchanged)
-
-    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *args: Array, **kwargs: Any) -> Array:
-        other, plain_call = args[-1] if args[0] is self else args[0], method == "__call__"
-        if plain_call and ufunc in (np.add, np.subtract):
-            result = self - other if ufunc is np.subtract and args[0] is self else self + other
-        elif plain_call and ufunc in (np.multiply, np.matmul):
-            result = self * other
-        elif plain_call and ufunc is np.divide and args[0] is self:
-            result = self / other
-        else:
-            result = self.__array_function__(ufunc if plain_call else getattr(ufunc, method))
-        for out in kwargs.get("out", ()):  # as in `total += z`
-            out[...] = 0 if isinstance(result, AbstractZero) else result
-            return out
-        return result
-
-    def __array_function__(self, func: Function, *call: Args | Kwargs) -> Self:
-        return self if func in _KEEP_A_ZERO else self._refuse(name_of(func))
-
-    def __array__(self, dtype: object = None, copy: object = None) -> NoReturn:
-        self._refuse("conversion to numbers")
-
-    __iter__ = __float__ = __array__
-
-    def _refuse(self, action: str) -> NoReturn:
-        raise InputError(
-            f"{self!r} has no shape, so {action} is not defined.",
-            "Use mg.materialize(z, like) to turn it into an array of zeros.",
-        )
 
 
 class Zero(AbstractZero):
@@ -130,19 +99,8 @@ class Thunk:
         self.compute = compute
 
 
-class Increment(Thunk):
-    """A thunk that can add itself into a running total, so that `x[i]` costs O(1), not O(n).
-
-    Both functions return an array that nothing else holds. `add_into` may overwrite its argument.
-    """
-
-    __slots__ = ("add_into",)
-
-    def __init__(self, compute: Callable[[], Array], add_into: Callable[[Array], Array]) -> None:
-        self.compute, self.add_into = compute, add_into
-
-
 def force(cotangent: Array) -> Array:
+    """Compute a thunk. Anything else comes back as it is."""
     while isinstance(cotangent, Thunk):
         cotangent = cotangent.compute()
     return cotangent

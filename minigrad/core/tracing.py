@@ -1,42 +1,37 @@
-"""Traced values, and the one door that every operation on them goes through.
+"""Traced values, and `bind`, which every operation on them goes through.
 
-A transform starts a `Trace` and wraps its inputs in `Tracer`s. An operation on a tracer calls
-`bind`, which hands it to the innermost trace among its arguments. That trace takes off its own
-wrappers and works on what is beneath: plain arrays, or the tracers of an outer transform.
-This is all that nesting takes.
+A transform starts a `Trace` and wraps its inputs in `Tracer`s. An operation on a tracer, such as
+`np.sin(x)` or `x * y`, calls `bind`, which hands it to the innermost trace among its arguments.
+That trace takes off its own wrappers and works on what is beneath: plain arrays, or the tracers
+of an outer transform. So transforms nest with no further code.
 """
 
 import itertools
 from collections.abc import Callable, Iterable
 from contextvars import ContextVar
-from typing import Any, Self
+from typing import Any, Generic, Self
 
 import numpy as np
 
 from minigrad import tree
-from minigrad.errors import EscapedTracerError
-from minigrad.typing import Args, Array, Function, Kwargs
+from minigrad.errors import messages
+from minigrad.typing import Args, Array, Function, Kwargs, Payload
 
 # A later trace has a higher level. No level is used twice, so threads cannot confuse theirs.
 next_level = itertools.count(1).__next__
+# The traces that are running in this thread or task, outermost first.
 running: ContextVar[tuple["Trace", ...]] = ContextVar("running", default=())
 
 IMMUTABLE = frozenset({float, int, bool, complex, np.float64, np.float32, slice, str, type(None)})
-_PLAIN = IMMUTABLE | {np.ndarray}
-_INDEX_PARTS = frozenset({int, slice, type(None), type(...)})
+_NEVER_TRACED = IMMUTABLE | {np.ndarray}
 
 
-def is_plain_index(x: object) -> bool:
-    """Whether `x` is a tuple like the index of `a[i, 1:]`, or a shape: no need to look inside."""
-    return type(x) is tuple and _INDEX_PARTS.issuperset(map(type, x))
-
-
-class Tracer:
-    """A value as one trace, its owner, sees it. `link` is the owner's note, such as a tangent."""
+class Tracer(Generic[Payload]):
+    """A value as one trace, its owner, sees it. The payload is that trace's note on the value."""
 
     __slots__ = ("owner", "payload", "value")
 
-    def __init__(self, owner: "Trace", value: Array, payload: Any) -> None:
+    def __init__(self, owner: "Trace", value: Array, payload: Payload) -> None:
         self.owner = owner
         self.value = value
         self.payload = payload
@@ -52,6 +47,7 @@ class Tracer:
         return dtype
 
 
+# Makes a tracer. In practice it is a subclass whose operators and NumPy protocols call `bind`.
 Wrap = Callable[["Trace", Array, Any], Tracer]
 
 
@@ -59,21 +55,20 @@ class Trace:
     """One run of one transform: an interpreter for the operations on its tracers."""
 
     differentiates = False
-    hidden_axes = 0  # leading axes of a value that the traced function does not see
+    hidden_axes = 0  # leading axes that the traced function does not see: `vmap` hides one
 
     def __init__(self, wrap: Wrap) -> None:
-        self.wrap = wrap  # makes a tracer that has an array's operators and methods
+        self.wrap = wrap
         self.level = next_level()
         self.finished = False
 
     def __enter__(self) -> Self:
-        self.finished = False
-        self._outside = running.set((*running.get(), self))
+        self._token = running.set((*running.get(), self))
         return self
 
     def __exit__(self, *exception: object) -> None:
         self.finished = True
-        running.reset(self._outside)
+        running.reset(self._token)
 
     def owns(self, x: object) -> bool:
         return isinstance(x, Tracer) and x.owner is self
@@ -83,75 +78,46 @@ class Trace:
         raise NotImplementedError
 
     def convert(self, tracer: Tracer, to: Function) -> Any:
-        """Give Python a plain `bool`, `float` or array for the tracer, or say why not."""
+        """Answer `bool(tracer)`, `float(tracer)` and the like with a plain value, or raise."""
         raise NotImplementedError
 
-    def current_value(self, tracer: Tracer) -> Array:
-        """The tracer's present value, out of reach of later writes by whoever holds it."""
-        return self.wrap(self, tracer.value, tracer.payload)
-
     def drop_derivative(self, tracer: Tracer) -> Array:
-        """The tracer's value without any derivative. It stays batched or recorded."""
-        return self.wrap(self, drop_derivative(tracer.value), tracer.payload)
+        """The same value, as a constant to every differentiation. Other traces keep it."""
+        value = tracer.value
+        if isinstance(value, Tracer):
+            value = trace_of(value).drop_derivative(value)
+        return value if self.differentiates else self.wrap(self, value, tracer.payload)
 
 
 def bind(func: Function, args: Args, kwargs: Kwargs) -> Array:
-    """Hand a call to the innermost trace among its arguments; with none, just make it."""
+    """Hand a call to the innermost trace among its arguments. If none is traced, make the call."""
     trace = innermost((*args, *kwargs.values()) if kwargs else args)
     if trace is None:
         return func(*args, **kwargs)
     if trace.finished:
-        raise escaped()
+        raise messages.escaped_tracer()
     return trace.process(func, args, kwargs)
 
 
 def innermost(values: Iterable[Any]) -> Trace | None:
+    """Of the traces that own any of the values, the one with the highest level."""
     found = None
     for value in values:
-        if type(value) in _PLAIN:
+        if type(value) in _NEVER_TRACED:
             continue
         if isinstance(value, Tracer):
-            trace = value.owner
-        elif is_plain_index(value) or not tree.is_container(value):
-            continue
-        elif (inside := innermost(tree.leaves(value))) is not None:
-            trace = inside
+            trace: Trace | None = value.owner
+        elif tree.may_hold_arrays(value):  # such as the list in `np.stack([a, b])`
+            trace = innermost(tree.leaves(value))
         else:
             continue
-        if found is None or (trace is not found and trace.level > found.level):
+        if found is None or (trace is not found and trace and trace.level > found.level):
             found = trace
     return found
 
 
-def escaped() -> EscapedTracerError:
-    return EscapedTracerError(
-        "a traced value was used after its transform returned.",
-        "Return it instead of storing it (has_aux=True hands back extra results), or store\n"
-        "mg.stop_gradient(value). A hook may close over only such a constant; a rule must take\n"
-        "the value as an argument of its mg.primitive.",
-    )
-
-
 def trace_of(tracer: Tracer) -> Trace:
+    """The tracer's owner, which must still be running."""
     if tracer.owner.finished:
-        raise escaped()
+        raise messages.escaped_tracer()
     return tracer.owner
-
-
-def current_value(x: Array) -> Array:
-    return trace_of(x).current_value(x) if isinstance(x, Tracer) else x
-
-
-def drop_derivative(x: Array) -> Array:
-    return trace_of(x).drop_derivative(x) if isinstance(x, Tracer) else x
-
-
-def convert(x: Array, to: Function) -> Any:
-    return trace_of(x).convert(x, to) if isinstance(x, Tracer) else to(x)
-
-
-def raw_value(x: Array) -> Array:
-    """The plain value beneath every trace. Use its type and layout, never its numbers."""
-    while isinstance(x, Tracer):
-        x = x.value
-    return x

@@ -10,9 +10,9 @@ from collections import deque
 import numpy as np
 
 from minigrad.core.tracing import IMMUTABLE, Tracer
-from minigrad.core.values import Constants, private_copy
 from minigrad.devices.placement import backend_of, is_on_device
 from minigrad.errors import InputError
+from minigrad.operands.copies import Constants, private_copy
 from minigrad.typing import Array
 
 MOST_REPEATED_BYTES = 2**28  # in second and later copies, on one tape

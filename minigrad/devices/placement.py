@@ -8,13 +8,17 @@ from typing import Any
 
 import numpy as np
 
-from minigrad.core.tracing import raw_value
+from minigrad import tree
+from minigrad.core.tangents import DOES_NOT_EXIST
+from minigrad.core.tracing import Tracer
+from minigrad.core.unwrapping import convert, raw_value
 from minigrad.core.values import as_value, is_array, is_value
 from minigrad.errors import MinigradError
 from minigrad.registry.backend import Backend
+from minigrad.registry.discovery import own_rules
 from minigrad.registry.plugins import current_snapshot
-from minigrad.registry.primitive import ClosedBuiltin
-from minigrad.typing import Array
+from minigrad.registry.primitive import primitive
+from minigrad.typing import Array, Pullback, Tangents
 
 _HOST = frozenset({np.ndarray, np.float64, np.float32, float})
 
@@ -28,12 +32,26 @@ def backend_of(x: Array) -> Backend:
     return current_snapshot().backend(type(raw_value(x)))
 
 
-@ClosedBuiltin
+@primitive(pure=True, inline=False)
 def moved(x: Array, like: Array) -> Array:
-    """`x` as a new array in the library of `model`, on its device. To the host is a read."""
+    """`x` as a new array in the library of `like`, on its device. To the host is a read."""
     if is_on_device(like):
         return backend_of(like).to_device(x, like)
     return read_on_host(x)
+
+
+@own_rules.frule(moved)
+def _moved_frule(tangents: Tangents, x: Array, like: Array) -> tuple[Array, Array]:
+    return moved(x, like), moved(tangents[0], like)
+
+
+@own_rules.rrule(moved)
+def _moved_rrule(x: Array, like: Array) -> tuple[Array, Pullback]:
+    origin = device_marker(x)
+    return moved(x, like), lambda dy: (moved(dy, origin), DOES_NOT_EXIST)
+
+
+own_rules.batch(moved)(lambda batched, x, like: moved(x, like))
 
 
 def device_marker(x: Array) -> Array:
@@ -42,7 +60,7 @@ def device_marker(x: Array) -> Array:
 
 
 def on_device_of(like: Array, x: Array) -> Array:
-    """An array or NumPy scalar from the host, moved to where `model` is. All else stays."""
+    """An array or NumPy scalar from the host, moved to where `like` is. All else stays."""
     if not is_on_device(like) or is_on_device(x):
         return x
     return moved(x, device_marker(like)) if is_value(x) else x
@@ -82,10 +100,10 @@ def explained_by_plugins(error: Exception) -> Exception:
     return better
 
 
-def cast_by(casting: Any, x: Array, dtype: Any) -> Array:
-    """`x.astype(dtype, casting=casting, copy=False)`. CuPy's method takes no `casting`."""
-    if x.dtype == dtype:
-        return x
-    if not np.can_cast(x.dtype, dtype, casting):
-        raise TypeError(f"Cannot cast from {x.dtype} to {np.dtype(dtype)} by the rule {casting!r}")
-    return x.astype(dtype)
+def concrete(option: Any) -> Any:
+    """Plain numbers for an option that decides a shape. Under `jit` this makes a guard."""
+
+    def read(x: Any) -> Any:
+        return convert(x, read_on_host)[()] if isinstance(x, Tracer) or is_on_device(x) else x
+
+    return tree.map_leaves(read, option)

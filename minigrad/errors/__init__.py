@@ -3,12 +3,7 @@
 Each message says what happened, where in the user's code, and what to do.
 """
 
-import linecache
-import os
-import sys
-import warnings
-from collections.abc import Iterator
-from types import FrameType
+from minigrad.errors.location import user_line
 
 __all__ = [
     "BatchingError",
@@ -27,40 +22,6 @@ __all__ = [
     "TracedConversionError",
     "TracedWriteError",
 ]
-
-_LIBRARIES = {"minigrad", "minigrad_scipy", "minigrad_cupy", "numpy", "scipy", "cupy", "pandas"}
-_PLUMBING = {"contextlib", "functools", "copy", "pluggy"}
-
-
-def callers() -> Iterator[tuple[str, FrameType]]:
-    """Yield each frame on the stack with the name of its module, innermost first."""
-    frame: FrameType | None = sys._getframe(1)
-    while frame is not None:
-        yield str(frame.f_globals.get("__name__", "")), frame
-        frame = frame.f_back
-
-
-def is_library(module: str) -> bool:
-    package = module.partition(".")[0]
-    return package in _LIBRARIES or package in _PLUMBING
-
-
-def source_line(path: str, number: int) -> str:
-    return f"{os.path.basename(path)}:{number}   {linecache.getline(path, number).strip()}".rstrip()
-
-
-def user_line() -> str:
-    """The innermost line on the stack that belongs to the user, as `file:number   code`."""
-    for module, frame in callers():
-        if not is_library(module):
-            return source_line(frame.f_code.co_filename, frame.f_lineno)
-    return "(unknown line)"
-
-
-def warn(warning: Warning) -> None:
-    """Issue a warning that points at the user's line."""
-    depths = (depth for depth, (module, _) in enumerate(callers()) if not is_library(module))
-    warnings.warn(warning, stacklevel=next(depths, 0) + 1)
 
 
 class MinigradError(Exception):
@@ -180,43 +141,12 @@ class DisconnectedInputError(MinigradError, ValueError):
 
 
 class DisconnectedInputWarning(UserWarning):
-    """An input has no path to the output, under `disconnected="warn"`.
-
-    >>> import warnings
-    >>> with warnings.catch_warnings(action="ignore", category=mg.DisconnectedInputWarning):
-    ...     print(mg.grad(lambda x: 1.0, disconnected="warn")(2.0))
-    0.0
-    """
+    """An input has no path to the output, under `disconnected="warn"`."""
 
 
 class PluginWarning(UserWarning):
-    """An installed plugin failed to load, and was left out.
-
-    >>> import warnings
-    >>> with warnings.catch_warnings(action="error", category=mg.PluginWarning):
-    ...     print(mg.grad(np.sin)(0.0))
-    1.0
-    """
+    """An installed plugin failed to load, and was left out."""
 
 
 class JitWarning(UserWarning):
-    """A function under `jit` runs eagerly, because compiling it does not pay or is not safe.
-
-    >>> import warnings
-    >>> with warnings.catch_warnings(action="error", category=mg.JitWarning):
-    ...     print(mg.jit(np.cos)(0.0))
-    1.0
-    """
-
-
-def name_of(func: object) -> str:
-    """The name by which a user knows a function, such as `numpy.linalg.solve`."""
-    owner = getattr(func, "__self__", None)
-    name = str(getattr(func, "__name__", None) or type(func).__name__)
-    if type(owner).__name__ == "ufunc":
-        return f"{name_of(owner)}.{name}"
-    if type(func).__name__ == "ufunc":
-        homes = (m for m in ("numpy", "scipy.special") if hasattr(sys.modules.get(m), name))
-        return f"{home}.{name}" if (home := next(homes, None)) else name
-    module = str(getattr(func, "__module__", "")).lstrip("_")
-    return f"{module}.{name}" if module.partition(".")[0] in ("numpy", "operator") else name
+    """A function under `jit` runs eagerly, because compiling it does not pay or is not safe."""

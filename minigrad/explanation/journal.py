@@ -9,7 +9,8 @@ from types import CodeType
 from typing import Any
 
 from minigrad import tree
-from minigrad.errors import callers, is_library, name_of
+from minigrad.errors.location import current_users_frame
+from minigrad.errors.names import name_of
 from minigrad.explanation.steps import Line, Step
 from minigrad.explanation.summary import brief, printable, summarise
 from minigrad.typing import Args, Array, Function, Kwargs
@@ -38,10 +39,8 @@ def line_in(code: CodeType, number: int) -> Line:
 
 
 def current_line() -> Line:
-    for module, frame in callers():
-        if not is_library(module):
-            return line_in(frame.f_code, frame.f_lineno)
-    return Line()
+    frame = current_users_frame()
+    return line_in(frame.f_code, frame.f_lineno) if frame else Line()
 
 
 class Journal:

@@ -1,18 +1,19 @@
-"""Run one differentiation under a watching trace, and return its steps and its results."""
+"""Run one differentiation with a watcher attached, and return its steps and its results."""
 
 import inspect
 from collections.abc import Sequence
 from typing import NamedTuple
 
 from minigrad import tree
+from minigrad.core.differentiation import Differentiation
 from minigrad.core.tangents import DOES_NOT_EXIST, ZERO, AbstractZero
 from minigrad.core.tracing import running
 from minigrad.core.values import as_value, is_perturbable, is_value
-from minigrad.errors import is_library
+from minigrad.errors.location import is_library
 from minigrad.explanation.journal import current_line, line_in
 from minigrad.explanation.steps import Line, Step
 from minigrad.explanation.summary import printable, summarise
-from minigrad.explanation.watch import WatchedForward, WatchedReverse, WatchedSweep, Watcher
+from minigrad.explanation.watch import ForwardWatcher, WatchedSweep, Watcher
 from minigrad.transforms import boundary
 from minigrad.transforms.boundary import Inputs
 from minigrad.transforms.forward import admit_tangents, push
@@ -27,9 +28,9 @@ class Record(NamedTuple):
 
 
 class Observed:
-    """`f`, which also enters its inputs and outputs in the journal of the trace that runs it."""
+    """`f`, which also attaches a watcher to the trace that runs it."""
 
-    trace: Watcher
+    watcher: Watcher
 
     def __init__(self, f: Function, names: Sequence[str], line: Line) -> None:
         self.f, self.names, self.line = f, names, line
@@ -37,25 +38,26 @@ class Observed:
 
     def __call__(self, *args: tree.Tree) -> tree.Tree:
         trace = running.get()[-1]
-        assert isinstance(trace, Watcher)
-        self.trace = trace
+        assert isinstance(trace, Differentiation)
+        watcher = self.watcher = ForwardWatcher(trace) if trace.hook == "frule" else Watcher(trace)
         for arg, root in zip(args, self.names, strict=True):
             leaves, structure = tree.flatten(arg)
             for x, name in zip(leaves, tree.paths(structure, root), strict=True):
-                step = trace.enter(x, name=printable(name, 40), line=self.line, rule="input")
+                step = watcher.enter(x, name=printable(name, 40), line=self.line, rule="input")
                 if not trace.owns(x):
                     step.note = _why_fixed(x)
-        result = boundary.call_traced(trace, self.f, args, {})
+        with trace.observed_by(watcher):
+            result = boundary.call_traced(trace, self.f, args, {})
         leaves, structure = tree.flatten(result)
         for y, name in zip(leaves, tree.paths(structure, "output"), strict=True):
-            step = trace.step_of(y) or self._constant(y, name)
+            step = watcher.step_of(y) or self._constant(y, name)
             step.is_output = True
             self.outputs.append(step)
         return result
 
     def _constant(self, y: Array, name: str) -> Step:
         facts = {"operation": "constant", "rule": "constant", "note": "no traced value reaches it"}
-        return self.trace.enter(y, name=printable(name, 40), line=self.line, **facts)
+        return self.watcher.enter(y, name=printable(name, 40), line=self.line, **facts)
 
 
 def _why_fixed(x: Array) -> str:
@@ -94,7 +96,7 @@ def _delivered(derivative: Array, primal: Array) -> Array:
 
 
 def record_reverse(f: Observed, inputs: Inputs, cotangent: tree.Tree) -> Record:
-    forward_pass = ForwardPass(f, inputs, False, WatchedReverse)
+    forward_pass = ForwardPass(f, inputs, False)
     outputs = [as_value(y) for y in forward_pass.outputs]
     if cotangent is None:
         seeds = [_ones(y) for y in outputs]
@@ -104,19 +106,12 @@ def record_reverse(f: Observed, inputs: Inputs, cotangent: tree.Tree) -> Record:
             boundary.admit_tangent(dy, y, "the cotangent") if is_perturbable(y) else ZERO
             for dy, y in zip(given, outputs, strict=True)
         ]
-    sweep = WatchedSweep(f.trace.made)
     for step, y, seed in zip(f.outputs, outputs, seeds, strict=True):
-        if f.trace.owns(y) and isinstance(seed, AbstractZero):
-            step.seed = step.seed or summarise(seed)
-        elif f.trace.owns(y):
-            sweep.add(y.payload, seed)
-    sweep.run(reversed(forward_pass.tape))
-    found = [
-        DOES_NOT_EXIST if node is None else _delivered(sweep.totals.get(node, ZERO), x)
-        for node, x in zip(forward_pass.nodes, inputs.values, strict=True)
-    ]
+        if forward_pass.trace.owns(y) and isinstance(seed, AbstractZero):
+            step.seed = summarise(seed)
+    found = forward_pass.pull(seeds, sweep=WatchedSweep(f.watcher.made))
     gradients = tree.unflatten(inputs.structure, found)
-    return Record(f.trace.journal.steps, forward_pass.value(), gradients)
+    return Record(f.watcher.journal.steps, forward_pass.value(), gradients)
 
 
 def record_forward(f: Observed, inputs: Inputs, tangents: Sequence[tree.Tree] | None) -> Record:
@@ -127,7 +122,7 @@ def record_forward(f: Observed, inputs: Inputs, tangents: Sequence[tree.Tree] | 
         tangents = [
             tree.map_leaves(_ones, x) if i == first else ZERO for i, x in enumerate(primals)
         ]
-    value, found, _ = push(f, *admit_tangents(primals, tangents), False, WatchedForward)
+    value, found, _ = push(f, *admit_tangents(primals, tangents), False)
     outputs, structure = tree.flatten(value)
     delivered = map(_delivered, found, outputs)
-    return Record(f.trace.journal.steps, value, tree.unflatten(structure, delivered))
+    return Record(f.watcher.journal.steps, value, tree.unflatten(structure, delivered))

@@ -7,8 +7,9 @@ import numpy as np
 
 from minigrad.array import creation
 from minigrad.array.constant import CONSTANTS, new_as_writable
-from minigrad.core.tracing import Tracer, raw_value, running
-from minigrad.operands.conversion import as_operand, holds_tracers, is_scalar
+from minigrad.core.tracing import Tracer, running
+from minigrad.core.unwrapping import raw_value
+from minigrad.operands.conversion import as_operand, is_scalar, is_traced
 from minigrad.typing import Array
 
 
@@ -24,7 +25,7 @@ class Concatenator:
         items = key if isinstance(key, tuple) else (key,)
         directive = items[:1] if isinstance(items[0], str) else ()
         parts = [_spanned(item) for item in items[len(directive) :]]
-        if not holds_tracers(parts):
+        if not is_traced(parts):
             return CONSTANTS.as_writable(self.original[key])
         parts = [as_operand(part) for part in parts]
         ends = np.cumsum([np.size(part) for part in parts])
@@ -55,7 +56,7 @@ class Grid:
 
     def __getitem__(self, key: Any) -> Array:
         spans = key if isinstance(key, tuple) else (key,)
-        if not holds_tracers([(s.start, s.stop, s.step) for s in spans if isinstance(s, slice)]):
+        if not is_traced([(s.start, s.stop, s.step) for s in spans if isinstance(s, slice)]):
             return new_as_writable(self.original[key], ())
         axes = [_spanned(span) * 1.0 for span in spans]
         if not isinstance(key, tuple):
@@ -70,7 +71,7 @@ def isscalar(element: object) -> bool:
 
 def fromiter(iter: Any, dtype: Any, count: int = -1) -> Array:
     entries = list(iter) if count < 0 else [x for _, x in zip(range(count), iter, strict=False)]
-    if holds_tracers(entries) and len(entries) >= count:
+    if is_traced(entries) and len(entries) >= count:
         return creation.array(entries, dtype)
     return CONSTANTS.as_writable(np.fromiter(entries, dtype, count))
 
@@ -83,7 +84,7 @@ def asarray_chkfinite(a: Array, dtype: Any = None, order: Any = None) -> Array:
 
 
 def require(a: Array, dtype: Any = None, requirements: Any = None) -> Array:
-    if not holds_tracers(a):
+    if not is_traced(a):
         return new_as_writable(np.require(a, dtype, requirements), a)
     np.require(0.0, None, requirements)  # refuses what NumPy would
     wanted = {name[0].upper() for name in requirements or ()}
@@ -124,7 +125,7 @@ class _StandsForScalarType(type):
     """As a dtype, in `==` and in `isinstance`, the class is its base. A call can take a tracer."""
 
     def __call__(cls, *args: Any) -> Array:
-        if len(args) != 1 or not holds_tracers(args):
+        if len(args) != 1 or not is_traced(args):
             return cls.__mro__[1](*args)
         return as_operand(args[0]).astype(cls.__mro__[1], copy=False)
 

@@ -7,7 +7,7 @@ import numpy as np
 from minigrad.array import functions
 from minigrad.array.constant import new_as_writable
 from minigrad.core.tracing import Tracer, running
-from minigrad.operands.conversion import as_operand, holds_tracers, packed
+from minigrad.operands.conversion import as_operand, is_traced, packed
 from minigrad.typing import Args, Array, Function, Kwargs
 
 DISPATCHER = type(np.sum)
@@ -34,7 +34,7 @@ class StandIn:
             return self._replacement(*args, **kwargs)
         if len(args) == 1 and isinstance(args[0], Tracer) and not kwargs:
             return function(*args)
-        if holds_tracers((args, kwargs)):
+        if is_traced((args, kwargs)):
             return _call_traced(function, args, kwargs)
         # A function that is passed in, as to np.fromfunction, may close over traced values.
         return new_as_writable(packed(function(*args, **kwargs)), (args, kwargs))
@@ -69,7 +69,7 @@ def _call_traced(function: Function, args: Args, kwargs: Kwargs) -> Array:
         return functions.dispatch(function, args, kwargs)
     if isinstance(getattr(function, "__self__", function), np.ufunc):
         if function.__name__ != "at":
-            args = [as_operand(arg) if holds_tracers(arg) else arg for arg in args]
+            args = [as_operand(arg) if is_traced(arg) else arg for arg in args]
         elif len(args) == 3:  # the target and the index stay as they are
             args = (*args[:2], as_operand(args[2]))
         return function(*args, **kwargs)

@@ -4,20 +4,24 @@ import numbers
 from typing import Any
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from minigrad import tree
-from minigrad.core.tracing import IMMUTABLE, Tracer, innermost, raw_value
-from minigrad.core.values import is_array
+from minigrad.core.tangents import DoesNotExist, Zero
+from minigrad.core.tracing import IMMUTABLE, Tracer, innermost
+from minigrad.core.unwrapping import raw_value
+from minigrad.core.values import as_value, is_array
 from minigrad.errors import InputError, TracedConversionError
 from minigrad.typing import Array
 
 MASKED_FIX = "Use a.filled(0.0), and np.where(a.mask, ...) for the mask."
 MATRIX_FIX = "Convert the np.matrix with np.asarray(m), and write products with @."
 SPARSE_FIX = "Use m.toarray(), or make the product an mg.primitive with rules.linear_rule."
+_REAL = frozenset({float, int, bool, np.float64, np.float32, Zero, DoesNotExist})
 
 
 def as_operand(x: Array) -> Array:
-    """An array, a traced value or a number for `x`. Anything else comes back as it is."""
+    """Make a list, a Series or an object array into an array. A Python number stays one."""
     if type(x) is np.ndarray:
         return pack(x) if x.dtype.hasobject else x
     if type(x) in IMMUTABLE or isinstance(x, (Tracer, np.generic)):
@@ -30,6 +34,36 @@ def as_operand(x: Array) -> Array:
     if isinstance(x, numbers.Real):
         return int(x) if isinstance(x, int) else float(x)
     return x
+
+
+def as_array(x: Array) -> Array:
+    """Like `np.asarray`, but it keeps derivatives, and a number becomes a NumPy scalar."""
+    return as_value(as_operand(x))
+
+
+def as_inexact(x: Array, at_least: type[np.floating[Any]] = np.float16) -> Array:
+    """`as_array`, with integers made float64, and floats widened to `at_least`."""
+    x = as_array(x)
+    dtype = np.promote_types(x.dtype, at_least if x.dtype.kind in "fc" else np.float64)
+    return x if x.dtype == dtype else x.astype(dtype)
+
+
+def checked_cast(x: Array, dtype: DTypeLike, casting: Any) -> Array:
+    """`x.astype(dtype, casting=casting, copy=False)`. CuPy's method takes no `casting`."""
+    if x.dtype == dtype:
+        return x
+    if not np.can_cast(x.dtype, dtype, casting):
+        raise TypeError(f"Cannot cast from {x.dtype} to {np.dtype(dtype)} by the rule {casting!r}")
+    return x.astype(dtype)
+
+
+def conj(x: Array) -> Array:
+    """The complex conjugate, at no cost for a real value."""
+    if type(x) in _REAL:
+        return x
+    if type(x) is complex:
+        return x.conjugate()
+    return np.conjugate(x) if x.dtype.kind == "c" else x
 
 
 def _is_array_like(x: object) -> bool:
@@ -58,8 +92,10 @@ def is_object_array(x: object) -> bool:
     return isinstance(x, np.ndarray) and x.dtype.hasobject
 
 
-def holds_tracers(x: object) -> bool:
+def is_traced(x: object) -> bool:
     """Whether a tree has a traced value among its leaves, or in an object array there."""
+    if not tree.may_hold_arrays(x) and not is_object_array(x):
+        return isinstance(x, Tracer)
     return any(
         isinstance(leaf, Tracer) or (is_object_array(leaf) and innermost(leaf.flat) is not None)
         for leaf in tree.leaves(x)

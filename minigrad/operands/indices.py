@@ -5,8 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from minigrad.core.tracing import IMMUTABLE, current_value
+from minigrad.core.tracing import IMMUTABLE
 from minigrad.operands.conversion import as_operand, is_integer
+from minigrad.operands.copies import current_value
 
 _KEEP_AXES = frozenset({slice, type(None), type(...)})
 _BASIC = _KEEP_AXES | {int}
@@ -58,3 +59,10 @@ def gives_view(index: Any, ndim: int) -> bool:
     entries = index_entries(index)
     names_one = len(entries) >= ndim and _KEEP_AXES.isdisjoint(map(type, entries))
     return not names_one and is_basic(index)
+
+
+def may_repeat(index: Any) -> bool:
+    """Whether the index could name one entry twice."""
+    return not is_basic(index) and any(
+        getattr(entry, "ndim", 0) > 0 and entry.dtype.kind != "b" for entry in index_entries(index)
+    )

@@ -2,17 +2,19 @@
 
 from dataclasses import dataclass
 from types import EllipsisType
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
 from minigrad.core.tangents import DOES_NOT_EXIST, ZERO
-from minigrad.core.tracing import Tracer, raw_value
+from minigrad.core.tracing import Tracer
+from minigrad.core.unwrapping import raw_value
 from minigrad.core.values import is_array
 from minigrad.operands.conversion import is_scalar
 from minigrad.registry.signatures import signature_of
 from minigrad.typing import Function
 
+Hook = Literal["frule", "rrule", "decompose", "batch"]
 TypePattern = type | tuple[type, ...] | EllipsisType | Any
 
 
@@ -38,7 +40,6 @@ class NoDerivative:
     func: Function
     hook: str
     types: tuple[TypePattern, ...] = ()
-    pure: bool = False
 
     def matches(self, /, *args: object, **kwargs: object) -> bool:
         if not self.types:

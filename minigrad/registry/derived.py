@@ -3,25 +3,14 @@
 from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
-
-from minigrad.core.tangents import DOES_NOT_EXIST, ZERO, AbstractZero, DoesNotExist, Zero
+from minigrad.core.tangents import DOES_NOT_EXIST, ZERO, AbstractZero
 from minigrad.core.tracing import bind
-from minigrad.core.values import zero_tangent
-from minigrad.errors import MissingRuleError, RuleError, name_of
+from minigrad.core.trees import zero_tangent
+from minigrad.errors import MissingRuleError, RuleError
+from minigrad.errors.names import name_of
+from minigrad.operands.conversion import conj
 from minigrad.tree import leaves
 from minigrad.typing import Args, Array, Function, Pullback, Tangents
-
-_REAL = frozenset({float, int, bool, np.float64, np.float32, Zero, DoesNotExist})
-
-
-def conj(x: Array) -> Array:
-    """The complex conjugate, at no cost for a real value."""
-    if type(x) in _REAL:
-        return x
-    if type(x) is complex:
-        return x.conjugate()
-    return np.conjugate(x) if x.dtype.kind == "c" else x
 
 
 def scalar_rules(func: Function, partials: Sequence[Function | None]) -> tuple[Function, Function]:

@@ -3,17 +3,20 @@
 import importlib
 import os
 
-from minigrad.errors import PluginWarning, warn
-from minigrad.registry.hookspecs import PROJECT
-from minigrad.registry.snapshot import Plugin, manager_for
+from minigrad.errors import PluginWarning
+from minigrad.errors.location import LIBRARIES, warn
+from minigrad.registry.hookspecs import PROJECT, Plugin, manager_for
+from minigrad.registry.ruleset import RuleSet
 
 DISABLE_VARIABLE = "MINIGRAD_DISABLE_PLUGINS"
 
+# The rules of minigrad's own primitives, such as the one behind `mg.hook`, stand beside each.
+own_rules = RuleSet("minigrad", pure=True)
+
 
 def builtin_plugins() -> list[Plugin]:
-    # Imported by name, at first use: the rules depend on the registry, not the reverse.
-    plugins: list[Plugin] = importlib.import_module("minigrad.rules").load()
-    return plugins
+    # Imported by name, at first use: the rules are built on the public API, as any plugin is.
+    return [(own_rules.name, own_rules), *importlib.import_module("minigrad.rules").load()]
 
 
 def disabled_names() -> set[str]:
@@ -27,6 +30,7 @@ def installed_plugins() -> list[Plugin]:
     found: list[Plugin] = []
     disabled = disabled_names()
     for entry in sorted(entry_points(group=PROJECT), key=lambda entry: entry.name):
+        LIBRARIES.add(entry.module.partition(".")[0])  # so that errors point past its code
         if entry.name in disabled or (entry.dist and entry.dist.name in disabled):
             continue
         try:

@@ -1,14 +1,17 @@
 """The pluggy hooks: four that give a function its rules, and four for other array libraries."""
 
-from collections.abc import Callable, Mapping
+import difflib
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypeVar, overload
 
 import pluggy
 
+from minigrad.errors import PluginError
 from minigrad.registry.backend import Backend
 from minigrad.typing import BatchRule, FRule, Function, RRule
 
 PROJECT = "minigrad"
+Plugin = tuple[str, object]  # a name, and an object with hook implementations
 
 hookspec = pluggy.HookspecMarker(PROJECT)
 F = TypeVar("F", bound=Function)
@@ -69,3 +72,35 @@ class Hooks:
     @hookspec
     def protocols(self) -> Mapping[str, Function] | None:
         """Special methods for traced values, by which an array library hands over its calls."""
+
+
+def manager_for(plugins: Sequence[Plugin]) -> pluggy.PluginManager:
+    """Register the plugins with pluggy, and refuse any that would be silently ignored."""
+    manager = pluggy.PluginManager(PROJECT)
+    manager.add_hookspecs(Hooks)
+    known = [name for name in vars(Hooks) if not name.startswith("_")]
+    for position, (name, plugin) in enumerate(plugins):
+        try:
+            manager.register(plugin, name=str(position))
+        except pluggy.PluginValidationError as error:
+            fix = "Write it as `def rrule(self, func)`: a hook for rules takes only `func`."
+            raise PluginError(f"the plugin {name!r} has an invalid hook: {error}", fix) from None
+        callers = manager.get_hookcallers(plugin) or []
+        if not callers:
+            raise PluginError(
+                f"the plugin {name!r} implements no hook.",
+                "Pass an mg.RuleSet, or an instance or module with @mg.hookimpl functions.",
+            )
+        for caller in callers:
+            optional = all(impl.optionalhook for impl in caller.get_hookimpls())
+            if caller.name not in known and not optional:
+                guess = difflib.get_close_matches(caller.name, known, n=1)
+                raise PluginError(
+                    f"the plugin {name!r} implements an unknown hook, {caller.name!r}.",
+                    (f"Did you mean {guess[0]!r}? " if guess else "")
+                    + f"The hooks are {', '.join(known)}.",
+                )
+            if any(impl.wrapper or impl.hookwrapper for impl in caller.get_hookimpls()):
+                fix = "Return a rule of your own instead; it may decline by returning None."
+                raise PluginError(f"the plugin {name!r} wraps the hook {caller.name!r}.", fix)
+    return manager

@@ -2,16 +2,18 @@
 
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
 from typing import NamedTuple
 
 from minigrad.core.differentiation import Differentiation
-from minigrad.core.tracing import running
+from minigrad.core.observer import Observer
+from minigrad.core.tracing import Tracer, running
 from minigrad.errors import PluginError
 from minigrad.registry.discovery import builtin_plugins, installed_plugins
+from minigrad.registry.hookspecs import Plugin, manager_for
 from minigrad.registry.ruleset import RuleSet
-from minigrad.registry.snapshot import Modifier, Plugin, Snapshot, Table, manager_for
+from minigrad.registry.snapshot import Snapshot
 
 _MOST_SNAPSHOTS = 64
 
@@ -20,7 +22,7 @@ class _Scope(NamedTuple):
     """What this thread or task has added."""
 
     plugins: tuple[Plugin, ...] = ()
-    modifiers: tuple[Modifier, ...] = ()
+    observers: tuple[Observer, ...] = ()
     base: Snapshot | None = None  # stands in for the plugins of the process
 
 
@@ -47,7 +49,7 @@ def _process_plugins() -> list[Plugin]:
 
 def current_snapshot() -> Snapshot:
     """The snapshot for a transform that starts now. Any change of plugins gives a new one."""
-    local, modifiers, base = _scope.get()
+    local, observers, base = _scope.get()
     key = (base, *[id(plugin) for _, plugin in local])
     found = (None if local else base) or _snapshots.get(key)
     if found is None:
@@ -60,10 +62,29 @@ def current_snapshot() -> Snapshot:
                     plugin._watchers.add(_forget_snapshots)
             if len(_snapshots) >= _MOST_SNAPSHOTS:
                 del _snapshots[next(old for old in _snapshots if old != (None,))]
-            found = _snapshots[key] = Snapshot(plugins, base.modifiers if base else ())
-    for modifier in modifiers:
-        found = found.modified(modifier)
+            found = _snapshots[key] = Snapshot(plugins, base.observers if base else ())
+            for name in found.protocols:
+                if not hasattr(Tracer, name):
+                    setattr(Tracer, name, _Protocol(name))
+    for observer in observers:
+        found = found.observed_by(observer)
     return found
+
+
+class _Protocol:
+    """A special method of traced values, which exists only where a plugin that gives it is on.
+
+    Libraries look for such a method on the class, so the class has this in its place.
+    """
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+
+    def __get__(self, tracer: Tracer | None, owner: type) -> object:
+        method = current_snapshot().protocols.get(self.name)
+        if method is None:
+            raise AttributeError(f"no plugin that is on gives traced values {self.name}")
+        return method.__get__(tracer, owner) if hasattr(method, "__get__") else method
 
 
 def _named(plugin: object) -> Plugin:
@@ -148,19 +169,12 @@ def pinned(snapshot: Snapshot) -> Iterator[None]:
 
 
 @contextmanager
-def modifying(modifier: Modifier) -> Iterator[None]:
-    """Pass every rule through `modifier` inside the block, in transforms already running too."""
+def observing(observer: Observer) -> Iterator[None]:
+    """Let `observer` watch every differentiation inside the block, those already running too."""
     scope = _scope.get()
-    before = [
-        (trace, trace.rules)
-        for trace in running.get()
-        if isinstance(trace, Differentiation) and isinstance(trace.rules, Table)
-    ]
-    try:
-        for trace, table in before:
-            trace.rules = table.snapshot.modified(modifier).tables[table.hook]
-        with _scoped(scope._replace(modifiers=(*scope.modifiers, modifier))):
-            yield
-    finally:
-        for trace, table in before:
-            trace.rules = table
+    with ExitStack() as stack:
+        for trace in running.get():
+            if isinstance(trace, Differentiation):
+                stack.enter_context(trace.observed_by(observer))
+        stack.enter_context(_scoped(scope._replace(observers=(*scope.observers, observer))))
+        yield

@@ -1,16 +1,22 @@
-"""Primitives: a user's own functions, made visible to `bind` so that rules can target them."""
+"""Primitives: functions made visible to `bind`, so that rules can target them."""
 
 import operator
 from collections.abc import Callable
-from typing import Any, ParamSpec, TypeGuard, TypeVar
+from itertools import takewhile
+from typing import Any, ParamSpec, Protocol, TypeVar, overload
 from weakref import WeakKeyDictionary
 
 import numpy as np
 
 from minigrad import tree
-from minigrad.core.differentiation import Differentiation, is_paused
-from minigrad.core.tracing import bind, innermost, running
-from minigrad.operands.conversion import is_object_array, packed
+from minigrad.core.differentiation import Differentiation
+from minigrad.core.observer import observed
+from minigrad.core.pausing import is_paused
+from minigrad.core.rule import DECLINED, first_result
+from minigrad.core.tracing import Trace, bind, innermost, running
+from minigrad.errors import InputError
+from minigrad.operands.conversion import is_object_array, is_traced, packed
+from minigrad.registry.declared import Hook, NoDerivative
 from minigrad.registry.signatures import Signature
 from minigrad.registry.wrapper import Wrapper
 from minigrad.typing import Args, Function, Kwargs, Transformed
@@ -19,66 +25,125 @@ P = ParamSpec("P")
 R = TypeVar("R")
 
 
-class Primitive(Wrapper):
-    """A function that traces see as one operation."""
+class RecordingTrace(Trace):
+    """A trace that records calls in order to repeat them, as `jit` does. It is always outermost."""
 
-    def __init__(self, function: Function) -> None:
-        super().__init__(function)
+    unrepeatable = ""  # why the recording cannot stand for the function, if it cannot
+
+
+class Primitive(Wrapper):
+    """A function that traces see as one operation. `primitive` says what the options mean."""
+
+    def __init__(
+        self,
+        function: Function,
+        pure: bool = False,
+        elementwise: bool = False,
+        inline: bool = True,
+        effect: bool = False,
+    ) -> None:
+        super().__init__(function, pure, elementwise, inline, effect)
+        self.pure, self.elementwise, self.inline, self.effect = pure, elementwise, inline, effect
         self.signature = Signature(function)
-        self.notes: WeakKeyDictionary[object, dict[Any, Any]] = WeakKeyDictionary()  # by snapshot
+        self.own_rules: dict[Hook, Function] = {}  # asked after those of every plugin
+        # A primitive holds what each snapshot knows of it, so that one made in a loop is freed.
+        self.rulebooks: WeakKeyDictionary[object, Any] = WeakKeyDictionary()
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
-        traces = running.get()
-        if traces and any(map(is_object_array, tree.leaves((args, kwargs)))):
+        values, traces = (*args, *kwargs.values()), running.get()
+        if traces and _has_object_array(values):
             args, kwargs = tree.map_leaves(packed, (args, kwargs))
-        if innermost((*args, *kwargs.values())) is not None:
+            values = (*args, *kwargs.values())
+        if innermost(values) is not None:
             return bind(self, *self.signature(args, kwargs))
+        if self.effect and traces and isinstance(traces[0], RecordingTrace):
+            return traces[0].process(self, *self.signature(args, kwargs))
+        if self.pure and not is_traced(result := self.function(*args, **kwargs)):
+            return result  # it closes over nothing traced, so there is nothing to cut
         for trace in reversed(traces):
             if isinstance(trace, Differentiation) and not is_paused(trace):
                 return self._call_inside(trace, args, kwargs)
         return self.function(*args, **kwargs)
 
+    def trace_body(self, /, *args: Any, **kwargs: Any) -> Any:
+        """Call the function itself on traced values, because no rule has taken the call."""
+        if self.effect and (traces := running.get()) and isinstance(traces[0], RecordingTrace):
+            traces[0].unrepeatable = (
+                f"{self.__name__} has an effect, but is itself being differentiated, so a program "
+                "would not call it"
+            )
+        return self.function(*args, **kwargs)
+
     def _call_inside(self, trace: Differentiation, args: Args, kwargs: Kwargs) -> Any:
         """No argument is traced, yet a non-differentiable call must cut what it closes over."""
-        for rule in trace.rules[self]:
-            if rule.kind != "non_differentiable":
-                break
-            args, kwargs = self.signature(args, kwargs)
-            if rule.writes and rule.call(*args, **kwargs):
-                return trace.call_as_constant(rule, args, kwargs)
+        rules = trace.rules[self]
+        if rules and rules[0].kind == "non_differentiable":
+            cuts = takewhile(lambda rule: rule.kind == "non_differentiable", rules)
+            run = observed(trace.run, trace.observers)
+            if (result := first_result(cuts, *self.signature(args, kwargs), run)) is not DECLINED:
+                return result
         return self.function(*args, **kwargs)
 
 
-class Builtin(Primitive):
-    """One of minigrad's own primitives: pure, quick to call, and written in plain NumPy.
-
-    Callers use the one spelling already. A compiler may reorder, merge or open up its calls.
-    """
-
-    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
-        if innermost(args) is None:
-            return self.function(*args, **kwargs)
-        return bind(self, args, kwargs)
-
-
-class ClosedBuiltin(Builtin):
-    """A `Builtin` whose body takes only plain arrays, so a compiler must not open it up."""
-
-
-class Effect(Primitive):
-    """A primitive that `jit` must call every time, even if nothing uses its result."""
+def _has_object_array(values: Args) -> bool:
+    for value in values:
+        if is_object_array(value):
+            return True
+        if tree.may_hold_arrays(value) and _has_object_array(tree.leaves(value)):
+            return True
+    return False
 
 
 class NonDifferentiable(Primitive):
-    """A primitive that a built-in plugin declares non-differentiable."""
+    """What `mg.non_differentiable` returns: a primitive that comes with that declaration."""
+
+    def __init__(self, function: Function) -> None:
+        super().__init__(function)
+        self._options = ()
+        self.own_rules["frule"] = NoDerivative(self, "frule")
+        self.own_rules["rrule"] = NoDerivative(self, "rrule")
 
 
-def primitive(f: Callable[P, R]) -> Transformed[P, R]:
+class _Decorator(Protocol):
+    def __call__(self, f: Callable[P, R], /) -> Transformed[P, R]: ...
+
+
+@overload
+def primitive(
+    f: Callable[P, R],
+    *,
+    pure: bool = ...,
+    elementwise: bool = ...,
+    inline: bool = ...,
+    effect: bool = ...,
+) -> Transformed[P, R]: ...
+@overload
+def primitive(
+    *, pure: bool = ..., elementwise: bool = ..., inline: bool = ..., effect: bool = ...
+) -> _Decorator: ...
+def primitive(
+    f: Function | None = None,
+    *,
+    pure: bool = False,
+    elementwise: bool = False,
+    inline: bool = True,
+    effect: bool = False,
+) -> Function:
     """Make your own function one that rules can target.
 
-    Until it has a rule, or when its rules all decline, its body is differentiated.
+    Until it has a rule, or when its rules all decline, its body is differentiated. The options
+    are promises that `vmap` and `jit` rely on. None of them changes a derivative.
 
-    >>> @mg.primitive
+    - `pure`: the result depends on the arguments alone, and nothing is written or kept. `jit` then
+      copies nothing for a call, and makes equal calls once.
+    - `elementwise`: like a ufunc, it broadcasts its positional arguments and works entry by entry,
+      and their dtypes decide its own. `vmap` then needs no rule, and `jit` drops a pure call whose
+      result is unused. A `scalar_rule` says the same.
+    - `inline`: `jit` may record the body in place of the call, which it tries if the function is
+      pure or has no derivative rule. Turn it off for a body that must see plain arrays.
+    - `effect`: `jit` makes the call every time, in order and once, even on constants.
+
+    >>> @mg.primitive(pure=True)
     ... def softplus(x):
     ...     return np.logaddexp(0.0, x)
     >>> rules = mg.RuleSet()
@@ -87,12 +152,23 @@ def primitive(f: Callable[P, R]) -> Transformed[P, R]:
     ...     print(mg.grad(softplus)(0.0))
     0.5
     """
-    return Primitive(f)
+    if pure and effect:
+        raise InputError("a primitive that has an effect is not pure.", "Drop one of the options.")
+    if f is None:
+        return lambda f: Primitive(f, pure, elementwise, inline, effect)
+    return Primitive(f, pure, elementwise, inline, effect)
 
 
-def is_users(func: object) -> TypeGuard[Primitive]:
-    """Whether `func` is a primitive with code that minigrad knows nothing about."""
-    return isinstance(func, Primitive) and not isinstance(func, Builtin)
+def is_impure(func: object) -> bool:
+    """Whether `func` may write into its arguments, keep them, or return an array that it keeps."""
+    return isinstance(func, Primitive) and not func.pure
+
+
+def is_elementwise(func: object) -> bool:
+    """Whether `func` is so by itself. One of its rules may say so, too."""
+    if isinstance(func, np.ufunc):
+        return func.signature is None
+    return isinstance(func, Primitive) and func.elementwise
 
 
 def is_interceptable(func: object) -> bool:

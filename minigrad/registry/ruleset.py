@@ -1,16 +1,17 @@
 """`RuleSet`: the easy way to write a plugin."""
 
 from collections.abc import Callable
-from typing import Literal, TypeVar
+from typing import TypeVar
 
-from minigrad.errors import RuleError, callers, name_of
-from minigrad.registry.declared import Chain, Declared, NoDerivative, TypePattern
+from minigrad.errors import RuleError
+from minigrad.errors.location import callers, module_of
+from minigrad.errors.names import name_of
+from minigrad.registry.declared import Chain, Declared, Hook, NoDerivative, TypePattern
 from minigrad.registry.derived import linear_rules, scalar_rules
 from minigrad.registry.hookspecs import hookimpl
 from minigrad.registry.primitive import is_interceptable
 from minigrad.typing import BatchRule, FRule, Function, RRule
 
-Hook = Literal["frule", "rrule", "decompose", "batch"]
 F = TypeVar("F", bound=FRule)
 R = TypeVar("R", bound=RRule)
 B = TypeVar("B", bound=BatchRule)
@@ -22,8 +23,8 @@ class RuleSet:
     point. Of two rules for one function, the later is asked first.
 
     `name` appears in errors; it defaults to the module that makes the set. `pure=True` promises
-    that the rules never write into what they are given or return an array that they later change,
-    which saves the copies that guard against both.
+    that the rules never write into what they are given or return an array that they later change.
+    That saves the copies that guard against both, and changes no result.
 
     >>> rules = mg.RuleSet()
     >>> @rules.rrule(np.rint)
@@ -35,7 +36,7 @@ class RuleSet:
     """
 
     def __init__(self, name: str | None = None, *, pure: bool = False) -> None:
-        self.name = name or next(module for module, _ in callers() if module != __name__)
+        self.name = name or next(m for m in map(module_of, callers()) if m != __name__)
         self._pure = pure
         self._rules: dict[tuple[Hook, Function], tuple[Function, ...]] = {}
         self._watchers: set[Callable[[], None]] = set()
@@ -165,8 +166,8 @@ class RuleSet:
                     f"non_differentiable got {kind!r} where it needs a type.",
                     "Give a class (or a union) for each argument; `...` may come last.",
                 ) from None
-        self._add("frule", f, NoDerivative(f, "frule", types, self._pure))
-        self._add("rrule", f, NoDerivative(f, "rrule", types, self._pure))
+        self._add("frule", f, NoDerivative(f, "frule", types))
+        self._add("rrule", f, NoDerivative(f, "rrule", types))
 
     def lookup(self, hook: Hook, func: Function) -> Function | None:
         """What this set answers to a hook. A plugin that loads its rules lazily forwards to it.

@@ -9,14 +9,9 @@ import pkgutil
 
 def load() -> list[tuple[str, object]]:
     """Each subject's plugin, by the name of its package. A module adds its rules on import."""
-    names = [module.name for module in pkgutil.walk_packages(__path__, f"{__name__}.")]
-    modules = [importlib.import_module(name) for name in names]
-    return [
-        (m.__name__, m.rules)
-        for m in modules
-        if (
-            hasattr(getattr(m, "rules", None), "lookup")
-            and (hasattr(m, "__path__") or m.__name__.count(".") == 2)
-        )
-        or m.__name__.endswith(("subgraphs", "declarations"))
-    ]
+    subjects = []
+    for found in pkgutil.walk_packages(__path__, f"{__name__}."):
+        module = importlib.import_module(found.name)
+        if found.ispkg:
+            subjects.append((found.name, module.rules))
+    return subjects

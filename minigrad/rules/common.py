@@ -3,11 +3,10 @@
 from collections.abc import Sequence
 from typing import Any, TypeAlias
 
-import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 
-from minigrad.core.tangents import AbstractZero
-from minigrad.core.values import zeros
+from minigrad import AbstractZero
+from minigrad.extend import zeros
 from minigrad.typing import Array
 
 Axis: TypeAlias = int | Sequence[int] | None
@@ -32,10 +31,6 @@ def axes_of(axis: Axis, ndim: int) -> tuple[int, ...]:
 def batched_axes(axis: Axis, batch: Array) -> tuple[int, ...]:
     """The axes of a batch that `axis` names in one example."""
     return tuple(a + 1 for a in axes_of(axis, batch.ndim - 1))
-
-
-def with_batch_axis(x: Array, is_batched: bool, size: int) -> Array:
-    return x if is_batched else np.broadcast_to(x, (size, *shape_of(x)))
 
 
 def or_zeros(tangent: Array, primal: Array, like: Array) -> Array:

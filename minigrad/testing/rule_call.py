@@ -10,21 +10,22 @@ from typing import Any, Literal, NoReturn
 import numpy as np
 
 from minigrad import tree
-from minigrad.core.rule import Rule
+from minigrad.core.rule import DECLINED, Rule, first_result
 from minigrad.core.tangents import DOES_NOT_EXIST, ZERO, AbstractZero, force
+from minigrad.core.trees import zero_tangent
 from minigrad.core.values import (
     as_value,
-    broadcast,
     broadcasts_to,
     cast,
     is_perturbable,
     is_value,
-    private_copy,
     sum_to_shape,
-    zero_tangent,
 )
-from minigrad.errors import MissingRuleError, name_of
-from minigrad.registry.declared import Declared
+from minigrad.errors import MissingRuleError
+from minigrad.errors.names import name_of
+from minigrad.operands.copies import private_copy
+from minigrad.operands.creation import broadcast
+from minigrad.registry.adapt import Guard
 from minigrad.registry.derived import scalar_rules
 from minigrad.registry.plugins import current_snapshot
 from minigrad.registry.primitive import is_interceptable
@@ -112,7 +113,7 @@ class RuleCall:
         self._demand_unchanged("unchanged tangents", names, original, given)
         found = self._leaves(self.output_structure, dy, "the tangent")
         for name, y, dy in zip(self.output_names, self.outputs, found, strict=True):
-            if not (is_perturbable(y) or isinstance(dy, AbstractZero)) and self._is_strict():
+            if not (is_perturbable(y) or isinstance(dy, AbstractZero)) and self._is_strict:
                 self.fail("DoesNotExist", f"{name} is {describe(y)}, yet it has a tangent")
         return [self._fitted(found[k], self.outputs[k], self.output_names[k]) for k in self.floats]
 
@@ -146,14 +147,14 @@ class RuleCall:
         for position, entry in enumerate(result):
             mine, arg = tree.leaves(numbers[position]), self.args[position]
             # The engine evaluates a thunk only if it needs that entry.
-            if any(i in moving for i in mine) or (self._is_strict() and not _has_floats(arg)):
+            if any(i in moving for i in mine) or (self._is_strict and not _has_floats(arg)):
                 found = self._leaves(tree.flatten(arg)[1], entry, f"argument {position}")
                 cotangents.update(zip(mine, found, strict=True))
-                if self._is_strict() and not (force(entry) is ZERO and _has_floats(arg)):
+                if self._is_strict and not (force(entry) is ZERO and _has_floats(arg)):
                     self._demand_no_cotangents(mine, found)
         fitted = {i: self._fitted(cotangents[i], self.leaves[i], self.names[i]) for i in moving}
         self._demand_unchanged("unchanged inputs", self._given_names, *self._given)
-        if not self._declared().writes:
+        if not self.rule.writes:
             names = tree.paths(self.output_structure, "dy")
             self._demand_unchanged("unchanged dy", names, leaves, dy)
         return fitted
@@ -186,37 +187,28 @@ class RuleCall:
         return result[1]
 
     def _ask_rules(self, first: Sequence[Any], args: Args, kwargs: Kwargs) -> Any:
-        for rule in current_snapshot().tables[self.mode][self.func]:
-            if rule.kind == "body" or not rule.accepts(kwargs):
-                continue
-            self.rule = rule
+        def run(rule: Rule, args: Args, kwargs: Kwargs) -> Any:
+            self.rule = rule.call.rule if isinstance(rule.call, Guard) else rule
+            # A pure or selective rule may leave the entries that nobody reads to the engine.
+            self._is_strict = self.rule is not rule and not self.rule.selective
             if rule.kind == self.mode:
-                declared = self._declared()
-                leading = (first,) if self.mode == "frule" or declared.selective else ()
-                result = declared.rule(*leading, *args, **kwargs)
-            elif rule.kind == "non_differentiable" and not rule.call(*args, **kwargs):
-                result = None
-            elif self.mode == "frule":  # the engine makes these rules, so it has nothing to hide
-                result = direct.frule(first, self.func, *args, **kwargs)
-            else:
-                result = direct.rrule(self.func, *args, **kwargs)
-            if result is not None:
-                return result
-        raise NoRule(
-            f"no {self.mode} for {name_of(self.func)} takes this call. "
-            "Turn its plugin on with mg.using or mg.register."
-        )
+                leading = (first,) if self.mode == "frule" or self.rule.selective else ()
+                return self.rule.call(*leading, *args, **kwargs)
+            if self.mode == "frule":  # the engine makes these rules, so it has nothing to hide
+                return direct.frule(first, self.func, *args, **kwargs)
+            return direct.rrule(self.func, *args, **kwargs)
+
+        rules = current_snapshot().rulebook(self.func).to_try[self.mode]
+        result = first_result([rule for rule in rules if rule.kind != "body"], args, kwargs, run)
+        if result is DECLINED:
+            raise NoRule(
+                f"no {self.mode} for {name_of(self.func)} takes this call. "
+                "Turn its plugin on with mg.using or mg.register."
+            )
+        return result
 
     def is_scalar_rule(self) -> bool:
-        return getattr(self._declared().rule, "__module__", None) == scalar_rules.__module__
-
-    def _declared(self) -> Declared:
-        source = self.rule.source
-        return source if isinstance(source, Declared) else Declared(self.rule.call)
-
-    def _is_strict(self) -> bool:
-        """A pure or selective rule may leave the entries that nobody reads to the engine."""
-        return not (self._declared().pure or self._declared().selective)
+        return getattr(self.rule.call, "__module__", None) == scalar_rules.__module__
 
     def _leaves(
         self, structure: tree.Structure, values: tree.Tree, what: str, check: str = "count"

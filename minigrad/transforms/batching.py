@@ -1,31 +1,21 @@
 """The trace of `vmap`. Beneath each of its tracers lies the whole batch, along the first axis."""
 
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from minigrad import tree
-from minigrad.core.differentiation import without_derivatives
-from minigrad.core.rule import Rule
-from minigrad.core.tracing import Trace, Tracer, Wrap, bind, current_value, innermost
-from minigrad.core.values import as_value, is_value, private_copy, zeros
-from minigrad.errors import BatchingError, name_of
-from minigrad.registry.adapt import is_elementwise_ufunc
-from minigrad.registry.primitive import Effect
+from minigrad.core.rule import DECLINED, Rule, first_result
+from minigrad.core.tracing import Trace, Tracer, Wrap, bind, innermost
+from minigrad.core.values import as_value, is_value
+from minigrad.errors import BatchingError, RuleError
+from minigrad.errors.names import name_of
+from minigrad.operands.batches import align_examples
+from minigrad.operands.copies import current_value, private_copy, without_derivatives
+from minigrad.operands.creation import zeros
+from minigrad.registry.primitive import Primitive, is_elementwise
 from minigrad.registry.snapshot import Snapshot
 from minigrad.typing import Args, Array, Function, Kwargs
-
-
-def align_examples(batched: Sequence[bool], args: Args) -> list[Array]:
-    """Add axes after each batch axis, so that the examples broadcast as they would alone."""
-    rank = max(np.ndim(x) - flag for flag, x in zip(batched, args, strict=True))
-    return [
-        np.reshape(x, (x.shape[0], *[1] * (rank + 1 - x.ndim), *x.shape[1:]))
-        if flag and x.ndim <= rank
-        else x
-        for flag, x in zip(batched, args, strict=True)
-    ]
 
 
 class BatchTrace(Trace):
@@ -37,33 +27,24 @@ class BatchTrace(Trace):
         self.size = size
 
     def process(self, func: Function, args: Args, kwargs: Kwargs) -> Array:
+        rulebook = self.snapshot.rulebook(func)
         by_keyword = bool(kwargs) and innermost(kwargs.values()) is self
-        # Opening up a function would lose its derivative rules, for a differentiation outside.
-        derivatives = [
-            rule
-            for _, rule in self.snapshot.supplied(func)
-            if rule.kind not in ("batch", "decompose") and rule.accepts(kwargs)
-        ]
-        closed = isinstance(func, Effect) or any(
-            rule.call(*args, **kwargs) if rule.kind == "non_differentiable" else not by_keyword
-            for rule in derivatives
+        derivatives = [rule for rule in rulebook.derivatives if rule.takes(args, kwargs)]
+        # To expand a function would lose its derivative rules, for a differentiation outside.
+        stays_whole = any(rule.traced_keywords or not by_keyword for rule in derivatives) or (
+            isinstance(func, Primitive) and (func.effect or func.elementwise)
         )
-        for rule in self.snapshot.batch[func]:
-            if not rule.accepts(kwargs) or (by_keyword if rule.kind == "batch" else closed):
-                continue
-            if rule.kind == "batch":
-                result = self._apply(rule, args, kwargs)
-            else:
-                result = rule.call(*args, **kwargs)
-            if result is not None or rule.kind == "body":
-                return result
-        elementwise = is_elementwise_ufunc(func) or any(rule.elementwise for rule in derivatives)
+        rules = [
+            rule
+            for rule in rulebook.to_try["batch"]
+            if not (by_keyword if rule.kind == "batch" else stays_whole)
+        ]
+        if (result := first_result(rules, args, kwargs, self._run)) is not DECLINED:
+            return result
+        elementwise = is_elementwise(func) or any(rule.elementwise for rule in derivatives)
         if elementwise and not by_keyword and self._all_numbers(args, kwargs):
-            values = align_examples(
-                [self.owns(arg) for arg in args], [self._beneath(x) for x in args]
-            )
-            result = bind(func, values, kwargs)
-            return tree.map_leaves(lambda y: self.wrap(self, y, None), result)
+            values = align_examples([self.owns(x) for x in args], [self._beneath(x) for x in args])
+            return tree.map_leaves(lambda y: self.wrap(self, y, None), bind(func, values, kwargs))
         return self._loop(func, args, kwargs)
 
     def convert(self, tracer: Tracer, to: Function) -> Any:
@@ -83,7 +64,9 @@ class BatchTrace(Trace):
             np.ndim(value) for value in tree.leaves(kwargs) if is_value(value)
         )
 
-    def _apply(self, rule: Rule, args: Args, kwargs: Kwargs) -> Array:
+    def _run(self, rule: Rule, args: Args, kwargs: Kwargs) -> Array:
+        if rule.kind != "batch":
+            return rule.call(*args, **kwargs)
         batched = tuple(tree.map_leaves(self.owns, arg) for arg in args)
         args, kwargs = tree.map_leaves(self._beneath, (args, kwargs))
         if (result := rule.call(batched, *args, **kwargs)) is None:
@@ -91,9 +74,11 @@ class BatchTrace(Trace):
 
         def wrap(y: Array) -> Array:
             if getattr(y, "shape", ())[:1] != (self.size,):
-                fault = f"returned shape {np.shape(y)} for a batch of {self.size}"
-                raise rule.error(fault, "Return every result with the batch axis first.")
-            return self.wrap(self, private_copy(y) if rule.writes else current_value(y), None)
+                raise RuleError(
+                    f"{rule} returned shape {np.shape(y)} for a batch of {self.size}.",
+                    "Return every result with the batch axis first.",
+                )
+            return self.wrap(self, current_value(y), None)
 
         return tree.map_leaves(wrap, result)
 
@@ -128,15 +113,14 @@ class BatchTrace(Trace):
 
     def _open_closure(self, func: Function, args: Args, kwargs: Kwargs) -> Array:
         """The function closes over a batched value, so it cannot run one example at a time."""
-        kinds = {rule.kind for _, rule in self.snapshot.supplied(func)}
-        openings = [r for r in self.snapshot.batch[func] if r.kind in ("decompose", "body")]
-        if kinds & {"frule", "rrule"} or not openings:
+        rulebook = self.snapshot.rulebook(func)
+        result = DECLINED if rulebook.kinds & {"frule", "rrule"} else rulebook.expand(args, kwargs)
+        if result is DECLINED:
             raise BatchingError(
                 f"{name_of(func)} closes over a value that the same vmap is batching.",
                 "Pass that value as an argument of the mg.primitive.",
             )
-        result = openings[0].call(*args, **kwargs)
-        return without_derivatives(result) if "non_differentiable" in kinds else result
+        return without_derivatives(result) if "non_differentiable" in rulebook.kinds else result
 
 
 def ragged(what: str) -> BatchingError:

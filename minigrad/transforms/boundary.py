@@ -13,11 +13,15 @@ from minigrad.array.constant import CONSTANTS
 from minigrad.array.objects import explained
 from minigrad.array.traced import has_made_object_arrays
 from minigrad.core.tangents import AbstractZero
-from minigrad.core.tracing import Trace, Tracer, bind, current_value, raw_value, trace_of
-from minigrad.core.values import NUMBERS, as_value, cast, is_array, is_value, private_copy, zeros
+from minigrad.core.tracing import Trace, Tracer, bind, trace_of
+from minigrad.core.unwrapping import raw_value
+from minigrad.core.values import NUMBERS, as_value, cast, is_array, is_value
 from minigrad.devices.placement import explained_by_plugins, on_device_or_host_of
 from minigrad.errors import InputError
+from minigrad.errors.names import counted
 from minigrad.operands.conversion import as_operand, is_object_array, is_scalar, packed
+from minigrad.operands.copies import current_value, private_copy
+from minigrad.operands.creation import zeros
 from minigrad.typing import Args, Array, Function, Kwargs
 
 Argnums = int | Sequence[int]
@@ -57,7 +61,7 @@ def choose_arguments(
     if not all(-len(args) <= n < len(args) for n in argnums):
         raise InputError(
             f"argnums={argnums[0] if len(argnums) == 1 else argnums} is out of range for a call "
-            f"with {len(args)} positional argument{'s' * (len(args) != 1)}.",
+            f"with {counted(len(args), 'positional argument')}.",
             "Pass the arguments to differentiate by position; argnums counts them from 0.",
         )
     positions = [n % len(args) for n in argnums]

@@ -6,11 +6,12 @@ from contextlib import AbstractContextManager
 from types import BuiltinFunctionType, CodeType, FunctionType, ModuleType
 from typing import Any, ParamSpec, TypeVar, overload
 
-from minigrad.core.differentiation import paused, without_derivatives
+from minigrad.core.pausing import paused
 from minigrad.core.tracing import Tracer
 from minigrad.core.values import is_value
 from minigrad.errors import InputError
 from minigrad.operands.conversion import packed
+from minigrad.operands.copies import without_derivatives
 from minigrad.registry.plugins import current_snapshot
 from minigrad.registry.primitive import NonDifferentiable, is_interceptable
 from minigrad.registry.wrapper import Wrapper
@@ -103,9 +104,9 @@ def is_non_differentiable(func: Function, *args: object) -> bool:
         func, args = func.function, ()
     if not is_interceptable(func):
         return False
-    for _, rule in current_snapshot().supplied(func):
+    for rule in current_snapshot().rulebook(func).supplied:
         if rule.kind in ("frule", "rrule", "decompose"):
             return False
-        if rule.kind == "non_differentiable" and rule.call(*args):
+        if rule.kind == "non_differentiable" and rule.takes(args, {}):
             return True
     return False

@@ -8,30 +8,63 @@ import numpy as np
 
 from minigrad import tree
 from minigrad.array.objects import is_differentiated
-from minigrad.compiler.record import Recorder, cannot_repeat
-from minigrad.core.tangents import AbstractZero
-from minigrad.core.tracing import innermost, running
-from minigrad.core.values import as_value, private_copy
-from minigrad.errors import InputError
-from minigrad.registry.primitive import Builtin, Effect
+from minigrad.core.tangents import DOES_NOT_EXIST, AbstractZero
+from minigrad.core.values import as_value, is_perturbable
+from minigrad.errors import EscapedTracerError, InputError
+from minigrad.operands.batches import with_batch_axis
+from minigrad.operands.copies import private_copy
+from minigrad.registry.discovery import own_rules
+from minigrad.registry.primitive import primitive
 from minigrad.transforms.control import checked_leaf
+from minigrad.transforms.direct import materialize
 from minigrad.transforms.vmap import vmap
-from minigrad.typing import Array, Function
+from minigrad.typing import Array, Function, Pullback, Tangents
 
 T = TypeVar("T")
 
 
-@Builtin
+@primitive(pure=True)
 def hooked(x: tree.Tree, *, fn: Function) -> tree.Tree:
-    """The identity. Its rules (rules/hooks.py) call `fire`."""
+    """The identity, whose rules pass the derivative through `fn`."""
     return x
 
 
-@Effect
-def _call_hook(derivative: tree.Tree, anchor: Array, *, fn: Function) -> tree.Tree:
-    if innermost([derivative]) is not None:
-        cannot_repeat("a hook is itself being differentiated, so a program would not call it")
-    result = fn(tree.map_leaves(private_copy, derivative))
+@own_rules.frule(hooked)
+def _hooked_frule(tangents: Tangents, x: tree.Tree, *, fn: Function) -> tuple[Array, Array]:
+    return x, _fire(fn, _filled(tangents[0], x))
+
+
+@own_rules.rrule(hooked)
+def _hooked_rrule(x: tree.Tree, *, fn: Function) -> tuple[Array, Pullback]:
+    return x, lambda dy: (_fire(fn, _filled(dy, x)),)
+
+
+@own_rules.batch(hooked)
+def _hooked_batch(batched: tree.Tree, x: tree.Tree, *, fn: Function) -> Array:
+    leaves, structure = tree.flatten(x)
+    pairs = list(zip(leaves, tree.leaves(batched), strict=True))
+    size = next(len(leaf) for leaf, flag in pairs if flag)
+    batches = [with_batch_axis(leaf, flag, size) for leaf, flag in pairs]
+    return hooked(tree.unflatten(structure, batches), fn=_PerExample(fn))
+
+
+def _filled(derivative: tree.Tree, x: tree.Tree) -> tree.Tree:
+    """A hook on a tree gets zeros for the floats that have no path."""
+    primals, structure = tree.flatten(x)
+    pairs = zip(tree.leaves(derivative), primals, strict=True)
+    found = [materialize(d, x) if is_perturbable(x) else DOES_NOT_EXIST for d, x in pairs]
+    return tree.unflatten(structure, found)
+
+
+@primitive(effect=True)
+def call_hook(derivative: tree.Tree, *, fn: Function) -> tree.Tree:
+    try:
+        result = fn(tree.map_leaves(private_copy, derivative))
+    except EscapedTracerError as error:
+        raise EscapedTracerError(
+            "a hook used a traced value after its transform returned.",
+            "Let the hook close over a constant instead: mg.stop_gradient(value).",
+        ) from error
     if result is None:
         return derivative
     leaves, structure = tree.flatten(derivative)
@@ -53,22 +86,17 @@ def _wrong_result(mismatch: str) -> InputError:
 
 
 @dataclass(frozen=True)
-class PerExample:
+class _PerExample:
     """The hook of a batch, made from the hook of one example."""
 
     fn: Function
 
     def __call__(self, batch: tree.Tree) -> tree.Tree:
-        return vmap(lambda derivative: fire(self.fn, derivative))(batch)
+        return vmap(lambda derivative: _fire(self.fn, derivative))(batch)
 
 
-def fire(fn: Function, derivative: tree.Tree) -> tree.Tree:
-    if isinstance(fn, PerExample):
-        return fn(derivative)
-    # `jit` sees only calls with a recorded argument, and this derivative may be a constant.
-    recorder = next((trace for trace in running.get() if isinstance(trace, Recorder)), None)
-    anchor = recorder and recorder.process(np.float64, (0.0,), {})
-    return _call_hook(derivative, anchor, fn=fn)
+def _fire(fn: Function, derivative: tree.Tree) -> tree.Tree:
+    return fn(derivative) if isinstance(fn, _PerExample) else call_hook(derivative, fn=fn)
 
 
 def hook(fn: Callable[[Any], Any], x: T) -> T:

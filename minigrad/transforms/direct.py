@@ -2,32 +2,36 @@
 
 import operator
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from minigrad import tree
 from minigrad.array.functions import normalised
+from minigrad.core.observer import observed
 from minigrad.core.reverse import Node
-from minigrad.core.rule import Rule
+from minigrad.core.rule import DECLINED, Rule, Run, first_result
 from minigrad.core.sweep import fit
 from minigrad.core.tangents import DOES_NOT_EXIST, ZERO, AbstractZero, force
 from minigrad.core.tracing import bind
+from minigrad.core.trees import zero_tangent
 from minigrad.core.values import (
     NUMBERS,
     as_value,
-    broadcast,
     broadcasts_to,
     cast,
     is_perturbable,
     is_value,
-    private_copy,
     sum_to_shape,
-    zero_tangent,
 )
-from minigrad.errors import InputError, name_of
+from minigrad.errors import InputError, messages
+from minigrad.errors.names import name_of
 from minigrad.operands.conversion import as_operand
+from minigrad.operands.copies import private_copy
+from minigrad.operands.creation import broadcast
 from minigrad.operands.indices import as_index
+from minigrad.registry.declared import Hook
 from minigrad.registry.plugins import current_snapshot
 from minigrad.registry.primitive import Primitive, is_interceptable
 from minigrad.transforms.boundary import shaped_like, zeros_like
@@ -94,27 +98,29 @@ def rrule(func: Function, /, *args: Any, **kwargs: Any) -> tuple[Array, Pullback
     """
     if not is_interceptable(func):
         return None
-    args, kwargs = as_rules_get_it(func, args, kwargs)
-    for rule in current_snapshot().reverse[func]:
-        if rule.kind == "body" or not rule.accepts(kwargs):
-            continue
+
+    def run(rule: Rule, args: Args, kwargs: Kwargs) -> tuple[Array, Pullback] | None:
+        call = partial(rule.call, **kwargs)
         if rule.kind == "non_differentiable":
-            if rule.call(*args, **kwargs):
-                return bind(func, args, kwargs), lambda dy: (DOES_NOT_EXIST,) * len(args)
-        elif rule.kind == "decompose":
-            y, pullback = vjp(
-                lambda *xs, rule=rule: rule.call(*xs, **kwargs),
-                *args,
-                disconnected="symbolic",
-                allow_int=True,
-            )
-            if y is not None:
-                return y, pullback
-        else:
-            wanted = [_wanted(arg) for arg in args]
-            if (result := rule.call(wanted, *args, **kwargs)) is not None:
-                return tree.map_leaves(private_copy, result[0]), _finished(rule, result[1], args)
-    return None
+            return bind(func, args, kwargs), lambda dy: (DOES_NOT_EXIST,) * len(args)
+        if rule.kind == "decompose":
+            y, pullback = vjp(call, *args, disconnected="symbolic", allow_int=True)
+            return None if y is None else (y, pullback)
+        if (result := rule.evaluate([_wanted(arg) for arg in args], args, kwargs)) is None:
+            return None
+        return tree.map_leaves(private_copy, result[0]), _finished(rule, result[1], args)
+
+    return call_winner("rrule", func, *as_rules_get_it(func, args, kwargs), run)
+
+
+def call_winner(
+    hook: Hook, func: Function, args: Args, kwargs: Kwargs, run: Run
+) -> tuple[Array, Any] | None:
+    """Run the winning rule as a trace would, but never a body. Return `None` if there is none."""
+    snapshot = current_snapshot()
+    rules = [rule for rule in snapshot.rulebook(func).to_try[hook] if rule.kind != "body"]
+    result = first_result(rules, args, kwargs, observed(run, snapshot.observers))
+    return None if result is DECLINED else result
 
 
 def _wanted(arg: tree.Tree) -> bool:
@@ -125,20 +131,19 @@ def _finished(rule: Rule, pullback: Pullback, args: Args) -> Pullback:
     """Do for a pullback what the sweep does."""
 
     def finish(cotangent: Array, arg: Array) -> Array:
-        if not (rule.writes or _wanted(arg)):  # a pure rule leaves this one to the engine
+        if not _wanted(arg):
             return DOES_NOT_EXIST
         cotangent = tree.map_leaves(force, force(cotangent))
         if isinstance(cotangent, AbstractZero) or not rule.elementwise:
             return cotangent
-        if not is_perturbable(arg):
-            return DOES_NOT_EXIST
         return fit(as_value(cotangent), Node(as_value(arg)), rule)
 
     def finished(dy: Array) -> Tangents:
         if all(isinstance(leaf, AbstractZero) for leaf in tree.leaves(dy)):
             return tuple(map(zero_tangent, args))
-        dy = tree.map_leaves(lambda leaf: private_copy(as_value(leaf)), dy)
-        return tuple(map(finish, pullback(dy), args))
+        cotangents = pullback(tree.map_leaves(lambda leaf: private_copy(as_value(leaf)), dy))
+        messages.check_cotangents(rule, cotangents, len(args))
+        return tuple(map(finish, cotangents, args))
 
     return finished
 
@@ -164,22 +169,19 @@ def frule(
         return None  # a rule takes that argument by keyword, and so without a tangent
     tangents = (*tangents[: len(args)], *map(zero_tangent, args[len(tangents) :]))
     tangents = tree.map_leaves(lambda dx: private_copy(as_value(dx)), tangents)
-    for rule in current_snapshot().forward[func]:
-        if rule.kind == "body" or not rule.accepts(kwargs):
-            continue
-        if rule.kind == "non_differentiable":
-            if rule.call(*args, **kwargs):
-                return bind(func, args, kwargs), ZERO
-        elif rule.kind == "decompose":
-            inputs, admitted = admit_tangents(args, tangents)
-            y, found, _ = push(lambda *xs, r=rule: r.call(*xs, **kwargs), inputs, admitted, False)
-            if y is not None:
-                return y, tree.unflatten(tree.flatten(y)[1], found)
-        elif all(isinstance(dx, AbstractZero) for dx in tree.leaves(tangents)) and not rule.writes:
+    is_still = all(isinstance(dx, AbstractZero) for dx in tree.leaves(tangents))
+
+    def run(rule: Rule, args: Args, kwargs: Kwargs) -> tuple[Array, Array] | None:
+        if rule.kind == "decompose":
+            y, found, _ = push(partial(rule.call, **kwargs), *admit_tangents(args, tangents), False)
+            return None if y is None else (y, tree.unflatten(tree.flatten(y)[1], found))
+        if rule.kind == "non_differentiable" or is_still:
             return bind(func, args, kwargs), ZERO
-        elif (result := rule.call(tangents, *args, **kwargs)) is not None:
-            y, dy = result[0], force(result[1])
-            if rule.elementwise and is_value(y) and not isinstance(dy, AbstractZero):
-                dy = shaped_like(cast(broadcast(as_value(dy), y.shape), y.dtype), y)
-            return y, dy
-    return None
+        if (result := rule.evaluate(tangents, args, kwargs)) is None:
+            return None
+        y, dy = result[0], force(result[1])
+        if rule.elementwise and is_value(y) and not isinstance(dy, AbstractZero):
+            dy = shaped_like(cast(broadcast(as_value(dy), y.shape), y.dtype), y)
+        return y, dy
+
+    return call_winner("frule", func, args, kwargs, run)

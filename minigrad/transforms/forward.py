@@ -4,14 +4,14 @@ from collections.abc import Callable, Sequence
 from typing import Any, Literal, TypeVar, TypeVarTuple, overload
 
 from minigrad import tree
-from minigrad.array.traced import TracedArray
-from minigrad.core.forward import ForwardTrace
 from minigrad.core.tangents import DOES_NOT_EXIST, ZERO, AbstractZero
-from minigrad.core.values import as_value, is_perturbable, is_value
+from minigrad.core.trees import zero_tangent
+from minigrad.core.values import as_value, is_value
 from minigrad.errors import InputError
 from minigrad.registry.plugins import current_snapshot
 from minigrad.transforms import boundary
 from minigrad.transforms.boundary import Inputs
+from minigrad.transforms.traces import TangentTrace
 from minigrad.typing import Array, Function
 
 Xs = TypeVarTuple("Xs")
@@ -20,14 +20,10 @@ A = TypeVar("A")
 
 
 def push(
-    f: Function,
-    inputs: Inputs,
-    tangents: Sequence[Array],
-    has_aux: bool,
-    kind: type[ForwardTrace] = ForwardTrace,
+    f: Function, inputs: Inputs, tangents: Sequence[Array], has_aux: bool
 ) -> tuple[tree.Tree, list[Array], tree.Tree]:
     """Return `f`'s output, the tangent of each of its leaves (`Zero()` if no path), and aux."""
-    with kind(TracedArray, current_snapshot().forward) as trace:
+    with TangentTrace(current_snapshot()) as trace:
         tracers = [
             None
             if x is None
@@ -38,10 +34,7 @@ def push(
     output, aux = boundary.split_aux(result, has_aux)
     outputs = tree.leaves(output)
     boundary.check_outputs(outputs)
-    found = [
-        y.payload if trace.owns(y) else ZERO if is_perturbable(y) else DOES_NOT_EXIST
-        for y in outputs
-    ]
+    found = [y.payload if trace.owns(y) else zero_tangent(y) for y in outputs]
     output, aux = tree.map_leaves(lambda leaf: boundary.unwrapped(trace, leaf), (output, aux))
     return output, found, aux
 

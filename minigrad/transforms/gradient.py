@@ -7,9 +7,10 @@ import numpy as np
 
 from minigrad import tree
 from minigrad.core.tangents import Zero
-from minigrad.core.tracing import raw_value
-from minigrad.core.values import as_value, is_value, zeros
+from minigrad.core.unwrapping import raw_value
+from minigrad.core.values import as_value, is_value
 from minigrad.errors import InputError
+from minigrad.operands.creation import zeros
 from minigrad.registry.wrapper import Wrapper
 from minigrad.transforms import boundary
 from minigrad.transforms.boundary import Argnums, Inputs

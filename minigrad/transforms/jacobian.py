@@ -9,8 +9,10 @@ import numpy as np
 
 from minigrad import tree
 from minigrad.core.tangents import DOES_NOT_EXIST, ZERO, AbstractZero
-from minigrad.core.values import as_value, cast, is_perturbable, is_value, private_copy, zeros
+from minigrad.core.values import as_value, cast, is_perturbable, is_value
 from minigrad.errors import InputError, MissingRuleError
+from minigrad.operands.copies import private_copy
+from minigrad.operands.creation import zeros
 from minigrad.registry.wrapper import Wrapper
 from minigrad.transforms import boundary
 from minigrad.transforms.boundary import Argnums, Inputs

@@ -1,27 +1,34 @@
 """Two ways to deal with `0 * inf`: find the first NaN, or let an exact zero win.
 
-Each wraps the rules that a trace looks up, so the engine has no branch for either.
+Each is an observer that runs a changed rule, so the engine has no branch for either.
 """
 
 from collections.abc import Sequence
 from contextlib import AbstractContextManager
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from minigrad import tree
-from minigrad.core.rule import Rule
+from minigrad.core.observer import Observer
+from minigrad.core.rule import Rule, Run
 from minigrad.core.tangents import ZERO, AbstractZero, force
-from minigrad.core.tracing import raw_value
-from minigrad.core.values import as_value, broadcast, is_perturbable, is_value, zeros
-from minigrad.errors import NaNError, name_of, user_line
-from minigrad.registry.plugins import modifying
-from minigrad.registry.primitive import Builtin
-from minigrad.typing import Array, Tangents
+from minigrad.core.unwrapping import raw_value
+from minigrad.core.values import as_value, is_perturbable, is_value
+from minigrad.errors import NaNError, messages
+from minigrad.errors.location import user_line
+from minigrad.errors.names import name_of
+from minigrad.operands.conversion import conj
+from minigrad.operands.creation import broadcast, zeros
+from minigrad.registry.discovery import own_rules
+from minigrad.registry.plugins import observing
+from minigrad.registry.primitive import primitive
+from minigrad.typing import Args, Array, Kwargs, Pullback, Tangents
 
 
-@Builtin
+@primitive(pure=True, elementwise=True)
 @np.errstate(invalid="ignore")
 def strong_multiply(a: Array, b: Array) -> Array:
     """`a * b`, where an exact zero beats an infinity or a NaN. Its rule is the product rule."""
@@ -31,6 +38,18 @@ def strong_multiply(a: Array, b: Array) -> Array:
 def times(a: Array, b: Array) -> Array:
     symbolic = isinstance(a, AbstractZero) or isinstance(b, AbstractZero)
     return ZERO if symbolic else strong_multiply(a, b)
+
+
+@own_rules.frule(strong_multiply)
+def _strong_frule(tangents: Tangents, a: Array, b: Array) -> tuple[Array, Array]:
+    da, db = tangents
+    return strong_multiply(a, b), times(da, b) + times(a, db)
+
+
+@own_rules.rrule(strong_multiply, selective=True)
+def _strong_rrule(wanted: Args, a: Array, b: Array) -> tuple[Array, Pullback]:
+    for_a, for_b = conj(b) if wanted[0] else ZERO, conj(a) if wanted[1] else ZERO
+    return strong_multiply(a, b), lambda dy: (times(dy, for_a), times(dy, for_b))
 
 
 def _parts(tangent: Array) -> list[tuple[Array, Array]]:
@@ -52,51 +71,61 @@ def _repaired(plain: Array, strong: Array) -> Array:
     return chosen[()]
 
 
-def _with_strong_zeros(rule: Rule) -> Rule:
-    """An elementwise rule, given ones, returns its slopes. We then do the multiplying."""
+@np.errstate(all="ignore")
+def _frule_with_strong_zeros(rule: Rule, tangents: Tangents, /, *args: Any, **kwargs: Any) -> Any:
+    if (result := rule.evaluate(tangents, args, kwargs)) is None:
+        return None
+    structure = tree.flatten(result[0])[1]
+    plain = tree.leaves_like(structure, result[1], AbstractZero)
+    strong = [ZERO] * len(plain)
+    still = [dx if isinstance(dx, AbstractZero) else ZERO for dx in tangents]
+    for i, tangent in enumerate(tangents):
+        for weight, unit in _parts(tangent):
+            _, slopes = rule.call((*still[:i], unit, *still[i + 1 :]), *args, **kwargs)
+            for k, slope in enumerate(tree.leaves_like(structure, slopes, AbstractZero)):
+                strong[k] = strong[k] + times(weight, as_value(force(slope)))
+    return result[0], tree.unflatten(structure, map(_repaired, plain, strong))
+
+
+def _rrule_with_strong_zeros(rule: Rule, wanted: Args, /, *args: Any, **kwargs: Any) -> Any:
+    # With nothing left to broadcast, the pullback cannot have summed its slopes.
+    shape = np.broadcast_shapes(*[x.shape for x in args if is_value(x)])
+    pairs = zip(wanted, args, strict=True)
+    full = [broadcast(x, shape) if needed and x.shape != shape else x for needed, x in pairs]
+    if (result := rule.evaluate(wanted, full, kwargs)) is None:
+        return None
+    y, pullback = result
 
     @np.errstate(all="ignore")
-    def frule(tangents: Tangents, /, *args: Array, **kwargs: Any) -> Any:
-        if (result := rule.call(tangents, *args, **kwargs)) is None:
-            return None
-        structure = tree.flatten(result[0])[1]
-        plain = tree.leaves_like(structure, result[1], AbstractZero)
-        strong = [ZERO] * len(plain)
-        still = [dx if isinstance(dx, AbstractZero) else ZERO for dx in tangents]
-        for i, tangent in enumerate(tangents):
-            for weight, unit in _parts(tangent):
-                _, slopes = rule.call((*still[:i], unit, *still[i + 1 :]), *args, **kwargs)
-                for k, slope in enumerate(tree.leaves_like(structure, slopes, AbstractZero)):
-                    strong[k] = strong[k] + times(weight, as_value(force(slope)))
-        return result[0], tree.unflatten(structure, map(_repaired, plain, strong))
+    def strong_pullback(dy: tree.Tree) -> Tangents:
+        cotangents, structure = tree.flatten(dy)
+        strong = [ZERO] * len(args)
+        for k, cotangent in enumerate(cotangents):
+            for weight, unit in _parts(cotangent):
+                alone = [unit if i == k else ZERO for i in range(len(cotangents))]
+                slopes = pullback(tree.unflatten(structure, alone))
+                messages.check_cotangents(rule, slopes, len(args))
+                for i, slope in enumerate(slopes):
+                    if wanted[i]:
+                        strong[i] = strong[i] + times(weight, as_value(force(slope)))
+        triples = zip(wanted, pullback(dy), strong, strict=True)
+        return tuple(_repaired(*pair) if needed else ZERO for needed, *pair in triples)
 
-    def rrule(wanted: Sequence[object], /, *args: Array, **kwargs: Any) -> Any:
-        # With nothing left to broadcast, the pullback cannot have summed its slopes.
-        shape = np.broadcast_shapes(*[x.shape for x in args if is_value(x)])
-        pairs = zip(wanted, args, strict=True)
-        full = [broadcast(x, shape) if needed and x.shape != shape else x for needed, x in pairs]
-        if (result := rule.call(wanted, *full, **kwargs)) is None:
-            return None
-        y, pullback = result
+    return y, strong_pullback
 
-        @np.errstate(all="ignore")
-        def strong_pullback(dy: tree.Tree) -> Tangents:
-            cotangents, structure = tree.flatten(dy)
-            strong = [ZERO] * len(args)
-            for k, cotangent in enumerate(cotangents):
-                for weight, unit in _parts(cotangent):
-                    alone = [unit if i == k else ZERO for i in range(len(cotangents))]
-                    for i, slope in enumerate(pullback(tree.unflatten(structure, alone))):
-                        if wanted[i]:
-                            strong[i] = strong[i] + times(weight, as_value(force(slope)))
-            triples = zip(wanted, pullback(dy), strong, strict=True)
-            return tuple(_repaired(*pair) if needed else ZERO for needed, *pair in triples)
 
-        return y, strong_pullback
+class _StrongZeros(Observer):
+    """An elementwise rule, given ones, returns its slopes. We then do the multiplying."""
 
-    if not rule.elementwise or rule.func in (strong_multiply, np.add, np.subtract, np.negative):
-        return rule
-    return replace(rule, call={"frule": frule, "rrule": rrule}.get(rule.kind, rule.call))
+    def around(self, run: Run, rule: Rule, args: Args, kwargs: Kwargs) -> Array:
+        never_multiplies = rule.func in (strong_multiply, np.add, np.subtract, np.negative)
+        if rule.kind in ("frule", "rrule") and rule.elementwise and not never_multiplies:
+            call = _frule_with_strong_zeros if rule.kind == "frule" else _rrule_with_strong_zeros
+            rule = replace(rule, call=partial(call, rule), selective=True)
+        return run(rule, args, kwargs)
+
+
+_STRONG_ZEROS = _StrongZeros()
 
 
 def strong_zeros() -> AbstractContextManager[None]:
@@ -110,7 +139,7 @@ def strong_zeros() -> AbstractContextManager[None]:
     ...     print(mg.grad(f)(-4.0))
     0.0
     """
-    return modifying(_with_strong_zeros)
+    return observing(_STRONG_ZEROS)
 
 
 def _count_nans(values: tree.Tree) -> int:
@@ -136,44 +165,47 @@ def nan_error(cause: str, line: str | None = None) -> NaNError:
     )
 
 
-class _NaNWatch:
-    watches_values = True  # so `jit` runs eagerly
-
-    def __call__(self, rule: Rule) -> Rule:
-        name = name_of(rule.func)
-
-        def checked(first: Any, /, *args: Array, **kwargs: Any) -> Any:
-            had_nans = rule.kind == "frule" and _count_nans(first)
-            if (result := rule.call(first, *args, **kwargs)) is None:
-                return None
-            y, derivative = result
-            if _makes_nan(rule, tree.leaves((args, kwargs)), y):
-                raise nan_error(f"{name} made a NaN in the forward pass")
-            if rule.kind == "rrule":
-                return y, watched(derivative, first, user_line())
-            dy = tree.map_leaves(force, force(derivative))
-            if not had_nans and not _count_nans(y) and _count_nans(dy):
-                raise nan_error(f"the frule of {name} made a NaN in a tangent")
-            return y, dy
-
-        def watched(pullback: Any, wanted: Sequence[object], line: str) -> Any:
-            def watched_pullback(dy: tree.Tree) -> Tangents:
-                if _count_nans(dy):
-                    raise nan_error(f"the cotangents of the result of {name} add up to NaN", line)
-                pairs = zip(wanted, pullback(dy), strict=True)
-                found = [
-                    tree.map_leaves(force, force(g)) if needed else ZERO for needed, g in pairs
-                ]
-                if _count_nans(found):
-                    raise nan_error(f"the pullback of {name} made a NaN in the backward pass", line)
-                return tuple(found)
-
-            return watched_pullback
-
-        return replace(rule, call=checked) if rule.kind in ("frule", "rrule") else rule
+def _watched_rule(rule: Rule, first: Args, /, *args: Array, **kwargs: Any) -> Any:
+    name = name_of(rule.func)
+    had_nans = rule.kind == "frule" and _count_nans(first)
+    if (result := rule.evaluate(first, args, kwargs)) is None:
+        return None
+    y, derivative = result
+    if _makes_nan(rule, tree.leaves((args, kwargs)), y):
+        raise nan_error(f"{name} made a NaN in the forward pass")
+    if rule.kind == "rrule":
+        return y, partial(_watched_pullback, rule, derivative, first, user_line())
+    dy = tree.map_leaves(force, force(derivative))
+    if not had_nans and not _count_nans(y) and _count_nans(dy):
+        raise nan_error(f"the frule of {name} made a NaN in a tangent")
+    return y, dy
 
 
-_NAN_WATCH = _NaNWatch()
+def _watched_pullback(
+    rule: Rule, pullback: Pullback, wanted: Args, line: str, dy: Array
+) -> Tangents:
+    name = name_of(rule.func)
+    if _count_nans(dy):
+        raise nan_error(f"the cotangents of the result of {name} add up to NaN", line)
+    cotangents = pullback(dy)
+    messages.check_cotangents(rule, cotangents, len(wanted))
+    pairs = zip(wanted, cotangents, strict=True)
+    found = [tree.map_leaves(force, force(dx)) if needed else ZERO for needed, dx in pairs]
+    if _count_nans(found):
+        raise nan_error(f"the pullback of {name} made a NaN in the backward pass", line)
+    return tuple(found)
+
+
+class _NaNWatch(Observer):
+    reads_values = True
+
+    def around(self, run: Run, rule: Rule, args: Args, kwargs: Kwargs) -> Array:
+        if rule.kind in ("frule", "rrule"):
+            rule = replace(rule, call=partial(_watched_rule, rule), selective=True)
+        return run(rule, args, kwargs)
+
+
+NAN_WATCH = _NaNWatch()
 
 
 def check_gradients(gradients: Sequence[Array], names: Sequence[str]) -> None:
@@ -193,4 +225,4 @@ def debug_nans() -> AbstractContextManager[None]:
     Traceback (most recent call last):
     minigrad.errors.NaNError: the pullback of numpy.sqrt made a NaN in the backward pass...
     """
-    return modifying(_NAN_WATCH)
+    return observing(NAN_WATCH)

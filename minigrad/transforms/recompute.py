@@ -5,44 +5,44 @@ the nodes that it read from outside, be they arguments or closed over. To pull a
 the trace is opened again, the function writes a second segment, and that one is swept.
 """
 
-import threading
-import weakref
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable
 from contextvars import ContextVar, copy_context
 
 import numpy as np
 
 from minigrad import tree
+from minigrad.array.accumulation import InPlaceSweep
 from minigrad.array.constant import CONSTANTS
-from minigrad.core.reverse import Node, Nodes, ReverseTrace, TapeEntry
-from minigrad.core.rule import Rule
-from minigrad.core.sweep import Sweep
-from minigrad.core.tangents import ZERO
-from minigrad.core.tracing import Trace, Tracer, current_value, raw_value, running
-from minigrad.core.values import as_value, is_perturbable, is_value, private_copy
-from minigrad.errors import RuleError, name_of, user_line
+from minigrad.core.observer import Observer
+from minigrad.core.reverse import Node
+from minigrad.core.rule import Rule, Run
+from minigrad.core.tracing import Trace, Tracer
+from minigrad.core.trees import TreeNode, leaf_nodes
+from minigrad.core.unwrapping import raw_value
+from minigrad.core.values import as_value, is_perturbable, is_value
+from minigrad.errors import RuleError
+from minigrad.errors.location import user_line
+from minigrad.errors.names import name_of
 from minigrad.operands.conversion import is_object_array
+from minigrad.operands.copies import current_value, private_copy
+from minigrad.registry.discovery import own_rules
 from minigrad.registry.plugins import current_snapshot, pinned
-from minigrad.registry.primitive import Primitive
+from minigrad.registry.primitive import primitive
+from minigrad.transforms.traces import TapeTrace, consuming, pull_back
 from minigrad.typing import Args, Array, Function, Kwargs, Tangents
 
 # How many second runs enclose the present moment.
 recomputing: ContextVar[int] = ContextVar("recomputing", default=0)
 
-# A trace has one tape at a time, so threads that share a pullback take turns to recompute.
-_locks: "weakref.WeakKeyDictionary[Trace, threading.RLock]" = weakref.WeakKeyDictionary()
 
-
-@Primitive
+@primitive
 def barrier(x: Array) -> Array:
-    """`x`, though `jit` cannot tell: it would merge the two runs, and keep the first's arrays."""
+    """The identity, hidden from `jit`, which would merge the two runs and so save no memory."""
     return x
 
 
-def _nodes(entries: Iterable[Node | Nodes | None]) -> list[Node]:
-    groups = (entry.leaves if isinstance(entry, Nodes) else [entry] for entry in entries)
-    return [node for group in groups for node in group if node is not None]
+own_rules.linear_rule(barrier, lambda dy: dy)
+own_rules.batch(barrier)(lambda batched, x: barrier(x))
 
 
 def _entries(leaves: list[Array]) -> list[Array]:
@@ -57,28 +57,21 @@ def _parts(x: Array, trace: Trace) -> list[Array]:
     return _parts(x.value, trace) + _parts(x.payload, trace)
 
 
-@contextmanager
-def _noting_constants(trace: ReverseTrace) -> Iterator[list[Array]]:
-    """Collect a digest of each constant that a rule gets.
+class _ConstantDigests(Observer):
+    """Collects a digest of each constant that an rrule gets.
 
     Equal outputs do not show that two runs are the same: `u * k` is 0 at `u = 0` for any `k`.
     """
-    digests: list[Array] = []
-    outer, apply = vars(trace).get("apply"), trace.apply
 
-    def noting(rule: Rule, args: Args, kwargs: Kwargs) -> Array:
-        constants = (as_value(raw_value(x)) for x in tree.leaves(args) if not trace.owns(x))
-        digests.extend(_digest(x) for x in constants if is_value(x) and x.dtype.kind in "biufc")
-        return apply(rule, args, kwargs)
+    def __init__(self, trace: Trace) -> None:
+        self.trace = trace
+        self.digests: list[Array] = []
 
-    vars(trace)["apply"] = noting
-    try:
-        yield digests
-    finally:
-        if outer is None:
-            del trace.apply
-        else:
-            vars(trace)["apply"] = outer
+    def around(self, run: Run, rule: Rule, args: Args, kwargs: Kwargs) -> Array:
+        if rule.kind == "rrule":
+            values = (as_value(raw_value(x)) for x in tree.leaves(args) if not self.trace.owns(x))
+            self.digests += [_digest(x) for x in values if is_value(x) and x.dtype.kind in "biufc"]
+        return run(rule, args, kwargs)
 
 
 def _digest(x: Array) -> Array:
@@ -93,25 +86,19 @@ def _digest(x: Array) -> Array:
 class Segment:
     """One run of a function, on a tape of its own."""
 
-    def __init__(self, trace: ReverseTrace, f: Function, args: Args, kwargs: Kwargs) -> None:
+    def __init__(self, trace: TapeTrace, f: Function, args: Args, kwargs: Kwargs) -> None:
         arguments = tree.leaves((args, kwargs))
-        whole, self.tape = trace.tape, list[TapeEntry]()
-        trace.tape = self.tape
-        # With a new tuple here, views read their arrays again, and keep nothing from this tape.
-        token = running.set((*running.get(),))
+        noted = _ConstantDigests(trace)
         try:
-            with _noting_constants(trace) as self.constants:
-                self.result = f(*args, **kwargs)
-            outputs = [trace.constants.keep(y) for y in _entries(tree.leaves(self.result))]
-            written = [
-                current_value(x) for x in _entries(arguments)
-            ]  # `f` may have written into them
+            with trace.segment() as self.tape:
+                with trace.observed_by(noted):
+                    self.result = f(*args, **kwargs)
+                outputs = [trace.keep(y) for y in _entries(tree.leaves(self.result))]
+                written = [current_value(x) for x in _entries(arguments)]  # as `f` has left them
         except BaseException:
-            whole += self.tape  # the caller may catch it, and go on with what `f` has written
+            trace.tape += self.tape  # the caller may catch it, and go on with what `f` has written
             raise
-        finally:
-            running.reset(token)
-            trace.tape = whole
+        self.constants = noted.digests
         parts = [part for y in outputs for part in _parts(y, trace)]
         self.values = [as_value(raw_value(y)) for y in parts if is_value(as_value(y))]
         parts += [part for x in written for part in _parts(x, trace)]
@@ -121,34 +108,33 @@ class Segment:
         """The nodes from outside that `outputs` depend on."""
         needed = dict.fromkeys(outputs)
         for output, _, parents, _ in reversed(self.tape):
-            if made := [node for node in _nodes([output]) if node in needed]:
+            if made := [node for node in leaf_nodes(output) if node in needed]:
                 for node in made:
                     del needed[node]
-                needed.update(dict.fromkeys(_nodes(parents)))
+                needed.update({node: None for parent in parents for node in leaf_nodes(parent)})
         return list(needed)
 
 
 class Recomputation:
     """A call that can be made again, later, just as it was made first."""
 
-    def __init__(self, trace: ReverseTrace, f: Function, args: Args, kwargs: Kwargs) -> None:
+    def __init__(self, trace: TapeTrace, f: Function, args: Args, kwargs: Kwargs) -> None:
         self.trace, self.f = trace, f
         self.line = user_line()
         leaves, self.structure = tree.flatten((args, kwargs))
-        self.saved = [(trace.constants.keep(x), isinstance(x, Tracer)) for x in leaves]
+        self.saved = [(trace.keep(x), isinstance(x, Tracer)) for x in leaves]
         self.context, self.snapshot = copy_context(), current_snapshot()
-        self.states = {t: _state_of(t) for t in running.get() if t.level >= trace.level}
-        self.lock = _locks.setdefault(trace, threading.RLock())
+        self.moment = trace.moment()
 
     def record(self, first: Segment) -> None:
         """Put one entry on the tape, in place of the segment."""
-        made = set(_nodes(output for output, *_ in first.tape))
+        made = {node for output, *_ in first.tape for node in leaf_nodes(output)}
         outputs = {i: node for i, node in first.nodes.items() if node in made}
         if not outputs:
             return
         self.positions, self.parents = list(outputs), first.sources(outputs.values())
         self.values, self.constants = first.values, first.constants
-        nodes = Nodes(tree.flatten(self.positions)[1], list(outputs.values()))
+        nodes = TreeNode(tree.flatten(self.positions)[1], list(outputs.values()))
         rule = Rule(self.f, "rrule", self.pullback, "minigrad")
         self.trace.tape.append((nodes, self.pullback, list(self.parents), rule))
 
@@ -162,34 +148,17 @@ class Recomputation:
         earlier = iter(self.constants)  # the first run may also have brought views up to date
         if not all(any(_same(old, new) for old in earlier) for new in second.constants):
             raise self._changed("read other constants")
-        sweep = Sweep()
-        for node, cotangent in zip(outputs, dy, strict=True):
-            if cotangent is not ZERO:
-                sweep.add(node, cotangent)
-        sweep.run(second.tape.pop() for _ in range(len(second.tape)))
-        return tuple(sweep.totals.get(node, ZERO) for node in self.parents)
+        seeds = zip(outputs, dy, strict=True)
+        return tuple(pull_back(InPlaceSweep(), consuming(second.tape), seeds, self.parents))
 
     def _run_again(self) -> Segment:
         recomputing.set(recomputing.get() + 1)
-        with self._reopened(), pinned(self.snapshot):
-            barriers: list[TapeEntry] = []
-            self.trace.tape = barriers
+        trace = self.trace
+        with trace.reopened(self.moment), pinned(self.snapshot), trace.segment() as barriers:
             leaves = [_restored(x, was_traced) for x, was_traced in self.saved]
-            second = Segment(self.trace, self.f, *tree.unflatten(self.structure, leaves))
+            second = Segment(trace, self.f, *tree.unflatten(self.structure, leaves))
         second.tape[:0] = barriers
         return second
-
-    @contextmanager
-    def _reopened(self) -> Iterator[None]:
-        with self.lock:
-            now = [_state_of(trace) for trace in self.states]
-            try:
-                for trace, state in self.states.items():
-                    vars(trace).update(state)
-                yield
-            finally:
-                for trace, state in zip(self.states, now, strict=True):
-                    vars(trace).update(state)
 
     def _changed(self, how: str) -> RuleError:
         return RuleError(
@@ -199,13 +168,6 @@ class Recomputation:
             "\nit closes over that changes later, such as a loop variable.",
             line=self.line,
         )
-
-
-def _state_of(trace: Trace) -> dict[str, object]:
-    """What changes in a trace as it runs and ends. `strong_zeros` changes its rules."""
-    return {
-        key: value for key, value in vars(trace).items() if key in ("finished", "rules", "tape")
-    }
 
 
 def _restored(x: Array, was_traced: bool) -> Array:
@@ -229,7 +191,7 @@ def _same(a: Array, b: Array) -> bool:
     return bool(rounding and np.allclose(a, b, rtol=rounding, atol=0, equal_nan=True))
 
 
-def call_as_one_entry(trace: ReverseTrace, f: Function, args: Args, kwargs: Kwargs) -> tree.Tree:
+def call_as_one_entry(trace: TapeTrace, f: Function, args: Args, kwargs: Kwargs) -> tree.Tree:
     """Call `f` under `trace`, and keep none of its intermediate values."""
     recomputation = Recomputation(trace, f, args, kwargs)
     first = Segment(trace, f, args, kwargs)

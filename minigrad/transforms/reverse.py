@@ -1,26 +1,19 @@
 """`vjp`: one forward pass onto a tape, then sweeps of it."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Literal, TypeVar, TypeVarTuple, overload
 
 from minigrad import tree
-from minigrad.array.traced import TracedArray
-from minigrad.core.reverse import ReverseTrace, TapeEntry
-from minigrad.core.sweep import Sweep
-from minigrad.core.tangents import DOES_NOT_EXIST, ZERO, AbstractZero
+from minigrad.array.accumulation import InPlaceSweep
+from minigrad.core.tangents import ZERO, AbstractZero
 from minigrad.core.values import as_value, is_perturbable
-from minigrad.devices.constants import TapeConstants
-from minigrad.devices.placement import explained_by_plugins
-from minigrad.errors import (
-    DisconnectedInputError,
-    DisconnectedInputWarning,
-    EscapedTracerError,
-    warn,
-)
+from minigrad.errors import DisconnectedInputError, DisconnectedInputWarning
+from minigrad.errors.location import warn
 from minigrad.registry.plugins import current_snapshot, pinned
 from minigrad.transforms import boundary
 from minigrad.transforms.boundary import Inputs
-from minigrad.transforms.nans import check_gradients
+from minigrad.transforms.nans import NAN_WATCH, check_gradients
+from minigrad.transforms.traces import TapeTrace, consuming, pull_back
 from minigrad.typing import Array, Disconnected, Function
 
 Xs = TypeVarTuple("Xs")
@@ -32,17 +25,14 @@ WithZeros = AbstractZero | tuple[object, ...] | Mapping[Any, object]  # in place
 class ForwardPass:
     """A finished forward pass of `f`, ready to pull cotangents back to its inputs."""
 
-    def __init__(
-        self, f: Function, inputs: Inputs, has_aux: bool, kind: type[ReverseTrace] = ReverseTrace
-    ) -> None:
+    def __init__(self, f: Function, inputs: Inputs, has_aux: bool) -> None:
         self.inputs = inputs
         self.snapshot = current_snapshot()
-        with kind(TracedArray, self.snapshot.reverse) as trace:
-            trace.constants = constants = TapeConstants()
+        with TapeTrace(self.snapshot) as trace:
             tracers = [None if x is None else trace.new_tracer(x) for x in inputs.values]
             self.nodes = [None if tracer is None else tracer.payload for tracer in tracers]
             result = boundary.call_traced(trace, f, inputs.arguments(tracers), {})
-        constants.verify()
+        trace.constants.verify()
         output, aux = boundary.split_aux(result, has_aux)
         self.trace, self.tape = trace, trace.tape
         self.outputs, self.structure = tree.flatten(output)
@@ -53,30 +43,23 @@ class ForwardPass:
         values = [boundary.unwrapped(self.trace, leaf) for leaf in self.outputs]
         return tree.unflatten(self.structure, values)
 
-    def pull(self, cotangents: Sequence[Array], last_time: bool = False) -> list[Array]:
+    def pull(
+        self,
+        cotangents: Sequence[Array],
+        last_time: bool = False,
+        sweep: InPlaceSweep | None = None,
+    ) -> list[Array]:
         """For each input: a new array, `Zero()` if no path was found, or `DoesNotExist()`."""
-        sweep, tape = Sweep(), self.tape
-        for output, cotangent in zip(self.outputs, cotangents, strict=True):
-            if self.trace.owns(output) and not isinstance(cotangent, AbstractZero):
-                sweep.add(output.payload, cotangent)
-        try:
-            sweep.run(_consuming(tape) if last_time else reversed(tape))
-        except TypeError as error:
-            raise explained_by_plugins(error)  # noqa: B904 (it has its cause)
-        found: list[Array] = []
-        for node, primal in zip(self.nodes, self.inputs.values, strict=True):
-            if node is None or node not in sweep.totals:
-                found.append(DOES_NOT_EXIST if node is None else ZERO)
-            else:
-                total = sweep.totals.pop(node)
-                found.append(boundary.shaped_like(total, primal, fresh=node in sweep.owned))
-        if sweep.totals:  # only a subgraph takes entries off the tape
-            raise EscapedTracerError(
-                "a value that was computed inside a subgraph or checkpoint was used outside it.",
-                "Return it from that function, instead of storing it or writing it into an outer "
-                "array.",
-            )
-        if self.snapshot.watches_values:
+        sweep = sweep or InPlaceSweep()
+        pairs = zip(self.outputs, cotangents, strict=True)
+        seeds = [(y.payload, dy) for y, dy in pairs if self.trace.owns(y)]
+        backwards = consuming(self.tape) if last_time else reversed(self.tape)
+        found = pull_back(sweep, backwards, seeds, self.nodes)
+        for i, total in enumerate(found):
+            if not isinstance(total, AbstractZero):
+                fresh = self.nodes[i] in sweep.owned
+                found[i] = boundary.shaped_like(total, self.inputs.values[i], fresh)
+        if NAN_WATCH in self.snapshot.observers:
             check_gradients(found, self.inputs.names())
         return found
 
@@ -87,12 +70,6 @@ class ForwardPass:
         ]
         gradients: tuple[Any, ...] = tree.unflatten(self.inputs.structure, leaves)
         return gradients
-
-
-def _consuming(tape: list[TapeEntry]) -> Iterator[TapeEntry]:
-    """Walk the tape backwards, freeing each entry's arrays on the way."""
-    while tape:
-        yield tape.pop()
 
 
 def report_disconnected(disconnected: Disconnected, name: str) -> None:

@@ -1,22 +1,29 @@
 """A function as one operation: `subgraph` and `checkpoint`.
 
 With the default pullback the function runs a second time (recompute.py). With a pullback of the
-user's it is a primitive, whose rules are in rules/subgraphs.py.
+user's it is a primitive that comes with its rules.
 """
 
 from collections.abc import Callable, Sequence
 from typing import Any, ParamSpec, TypeAlias, TypeVar
 
-from minigrad.core.differentiation import is_paused
-from minigrad.core.reverse import ReverseTrace
+from minigrad import tree
+from minigrad.core.pausing import is_paused
+from minigrad.core.reverse import Node
+from minigrad.core.rule import Rule
+from minigrad.core.sweep import fit
+from minigrad.core.tangents import ZERO, AbstractZero, force
 from minigrad.core.tracing import running
-from minigrad.errors import InputError
+from minigrad.core.values import as_value, is_perturbable
+from minigrad.errors import InputError, messages
 from minigrad.registry.primitive import Primitive
-from minigrad.registry.signatures import Signature
+from minigrad.registry.signatures import Signature, keywords_of
 from minigrad.registry.wrapper import Wrapper
-from minigrad.transforms.boundary import describe
+from minigrad.transforms.boundary import describe, zeros_like
 from minigrad.transforms.recompute import call_as_one_entry
-from minigrad.typing import Array, Function, Transformed
+from minigrad.transforms.reverse import vjp
+from minigrad.transforms.traces import TapeTrace
+from minigrad.typing import Array, Function, Pullback, Tangents, Transformed
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -26,8 +33,10 @@ SubgraphPullback: TypeAlias = Callable[..., Sequence[Array]]
 
 class Checkpoint(Wrapper):
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
-        taping = [trace for trace in running.get() if isinstance(trace, ReverseTrace)]
+        taping = [trace for trace in running.get() if isinstance(trace, TapeTrace)]
         if not taping or is_paused(taping[-1]):
+            return self.function(*args, **kwargs)
+        if any(observer.needs_whole_tape for observer in taping[-1].observers):
             return self.function(*args, **kwargs)
         return call_as_one_entry(taping[-1], self.function, args, kwargs)
 
@@ -53,6 +62,46 @@ class Subgraph(Primitive):
         self._options = (pullback,)
         self.pullback = pullback
         self.signature = _AllByPosition(f)
+        self.own_rules = {"frule": self._frule, "rrule": self._rrule}
+
+    def _rrule(self, /, *args: Any, **kwargs: Any) -> tuple[Array, Pullback]:
+        y = self(*args, **kwargs)
+
+        def subgraph_pullback(dy: Array) -> Any:
+            named = keywords_of(self.pullback) if kwargs else None
+            options = {key: value for key, value in kwargs.items() if named is None or key in named}
+            if isinstance(y, (tuple, list)):
+                return self.pullback(args, tuple(y), tuple(dy), **options)
+            return self.pullback(args, (y,), (dy,), **options)
+
+        return y, subgraph_pullback
+
+    def _frule(self, tangents: Tangents, /, *args: Any, **kwargs: Any) -> tuple[Array, Array]:
+        # The pullback is the linear map dy -> Jᴴ dy, so its own pullback is dx -> J dx.
+        y, pullback = self._rrule(*args, **kwargs)
+        rule = Rule(self, "rrule", pullback, "minigrad")  # to blame for a wrong cotangent
+        inputs, structure = tree.flatten(args)
+        directions = tree.leaves_like(structure, tangents, AbstractZero)
+        moving = [i for i, dx in enumerate(directions) if not isinstance(dx, AbstractZero)]
+
+        def moving_cotangents(dy: Array) -> list[Array]:
+            cotangents = tree.map_leaves(force, pullback(dy))
+            try:
+                found = tree.leaves_like(structure, cotangents, (AbstractZero, type(None)))
+            except tree.Mismatch as mismatch:
+                raise messages.mismatched_cotangents(rule, mismatch) from None
+            return [
+                ZERO
+                if isinstance(found[i], AbstractZero)
+                else fit(as_value(found[i]), Node(as_value(inputs[i])), rule)
+                for i in moving
+            ]
+
+        origin = tree.map_leaves(
+            lambda x: zeros_like(as_value(x)) if is_perturbable(x) else ZERO, y
+        )
+        _, transpose = vjp(moving_cotangents, origin, disconnected="symbolic")
+        return y, transpose([directions[i] for i in moving])[0]
 
 
 def subgraph(f: Callable[P, R], pullback: SubgraphPullback | None = None) -> Transformed[P, R]:

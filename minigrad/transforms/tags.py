@@ -12,10 +12,14 @@ import numpy as np
 
 from minigrad import tree
 from minigrad.core.reverse import ReverseTrace
-from minigrad.core.tracing import Tracer, current_value, raw_value, trace_of
-from minigrad.core.values import is_value, private_copy, zeros
-from minigrad.errors import InputError, user_line
+from minigrad.core.tracing import Tracer, trace_of
+from minigrad.core.unwrapping import raw_value
+from minigrad.core.values import is_value
+from minigrad.errors import InputError
+from minigrad.errors.location import user_line
 from minigrad.operands.conversion import packed
+from minigrad.operands.copies import current_value, private_copy
+from minigrad.operands.creation import zeros
 from minigrad.transforms.boundary import describe
 from minigrad.transforms.recompute import recomputing
 from minigrad.typing import Array

@@ -6,11 +6,10 @@ import numpy as np
 
 from minigrad import tree
 from minigrad.array.traced import TracedArray
-from minigrad.core.differentiation import without_derivatives
-from minigrad.core.tracing import current_value
-from minigrad.core.values import as_value, is_value, private_copy
+from minigrad.core.values import as_value, is_value
 from minigrad.errors import BatchingError
 from minigrad.operands.conversion import as_operand
+from minigrad.operands.copies import current_value, private_copy, without_derivatives
 from minigrad.registry.plugins import current_snapshot
 from minigrad.registry.wrapper import Wrapper
 from minigrad.transforms import boundary

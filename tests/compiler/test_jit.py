@@ -15,7 +15,6 @@ import minigrad as mg
 from minigrad import tree
 from minigrad.compiler import jit as cache
 from minigrad.compiler import record
-from minigrad.registry.primitive import Builtin
 
 X = np.array([0.5, -1.0, 2.0])
 SCALE = 2.0
@@ -292,7 +291,7 @@ class TestBuiltins:
         assert_allclose(f(np.ones((3, 3))), f.function(np.ones((3, 3))))
 
     def test_a_body_that_branches_on_data_stays_one_call(self):
-        @Builtin
+        @mg.primitive(pure=True)
         def folded(x):
             y = np.exp(x)
             return y if y[0] > 1 else -y

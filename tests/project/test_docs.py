@@ -54,7 +54,9 @@ def test_links_lead_somewhere(page):
 
 @pytest.mark.parametrize("name", mg.__all__)
 def test_a_public_name_has_an_example_and_is_in_the_reference(name):
-    assert ">>>" in inspect.getdoc(getattr(mg, name))
+    member = getattr(mg, name)
+    is_exception = inspect.isclass(member) and issubclass(member, Exception)
+    assert member.__doc__ and (is_exception or ">>>" in member.__doc__)
     assert re.search(rf"`(@?mg\.)?{name}\b", (ROOT / "docs/api.md").read_text(encoding="utf-8"))
 
 

@@ -5,10 +5,10 @@ from rule_checks import check_jit, checks_for
 from table import all_cases
 
 import minigrad as mg
-import minigrad.rules
 from minigrad.compiler import jit
 from minigrad.compiler.emit import Compiled
-from minigrad.errors import name_of
+from minigrad.errors.names import name_of
+from minigrad.registry.discovery import builtin_plugins
 
 CASES = all_cases()
 
@@ -36,6 +36,6 @@ def test_the_table_notices_a_program_that_crashes(case, monkeypatch):
 
 
 def test_every_function_with_a_rule_is_in_the_table():
-    rule_sets = [rules for _, rules in minigrad.rules.load() if isinstance(rules, mg.RuleSet)]
+    rule_sets = [rules for _, rules in builtin_plugins()]
     registered = {func for rules in rule_sets for func in rules.functions()}
     assert sorted(map(name_of, registered - {case.func for case in CASES})) == []

@@ -8,7 +8,7 @@ from minigrad.compiler.facts import WRITES, is_elementwise, is_numpy, is_ordered
 from minigrad.compiler.numbers import evaluate
 from minigrad.compiler.passes.broadcasts import on_smaller
 from minigrad.compiler.program import Op, Program, Var
-from minigrad.core.values import same_bits
+from minigrad.operands.copies import same_bits
 
 _WORTH_FILLING = 256  # entries; a smaller constant is as quick to copy
 

@@ -3,8 +3,8 @@
 import numpy as np
 from numpy import float64
 
-from minigrad.core.tangents import ZERO, AbstractZero
-from minigrad.registry.derived import conj
+from minigrad import AbstractZero
+from minigrad.extend import ZERO, conj
 from minigrad.rules.common import Wanted, is_complex
 from minigrad.rules.elementwise import rules
 from minigrad.typing import Array, Pullback, Tangents
@@ -15,8 +15,8 @@ def add_frule(tangents: Tangents, a: Array, b: Array) -> tuple[Array, Array]:
     return a + b, tangents[0] + tangents[1]
 
 
-@rules.rrule(np.add, selective=True)
-def add_rrule(wanted: Wanted, a: Array, b: Array) -> tuple[Array, Pullback]:
+@rules.rrule(np.add)
+def add_rrule(a: Array, b: Array) -> tuple[Array, Pullback]:
     return a + b, add_pullback
 
 

@@ -10,10 +10,9 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
-from minigrad.array.items import get_items
-from minigrad.rules.common import Axis, Batched, batched_axes, with_batch_axis
+from minigrad.extend import align_examples, get_items, with_batch_axis
+from minigrad.rules.common import Axis, Batched, batched_axes
 from minigrad.rules.elementwise import rules
-from minigrad.transforms.batching import align_examples
 from minigrad.typing import Array, Function
 
 UFUNCS: tuple[Function, ...] = (

@@ -4,9 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from minigrad.core.tangents import DOES_NOT_EXIST
-from minigrad.core.values import as_value, cast
-from minigrad.rules.common import Batched, Wanted, is_complex
+from minigrad.extend import DOES_NOT_EXIST, as_array, cast
+from minigrad.rules.common import Batched, is_complex
 from minigrad.rules.elementwise import rules
 from minigrad.typing import Array, Pullback, Tangents
 
@@ -23,8 +22,8 @@ def astype_frule(tangents: Tangents, x: Array, dtype: Any) -> tuple[Array, Array
     return y, cast(tangents[0], y.dtype) if y.dtype.kind in "fc" else DOES_NOT_EXIST
 
 
-@rules.rrule(np.astype, selective=True)
-def astype_rrule(wanted: Wanted, x: Array, dtype: Any) -> tuple[Array, Pullback]:
+@rules.rrule(np.astype)
+def astype_rrule(x: Array, dtype: Any) -> tuple[Array, Pullback]:
     return x.astype(dtype), lambda dy: (dy, DOES_NOT_EXIST)
 
 
@@ -58,7 +57,7 @@ def real_if_close(a: Array, tol: float = 100) -> Array:
 
 def complex_outside(x: Array, low: float = 0.0, high: float = np.inf) -> Array:
     """`x`, as complex numbers if any entry is outside a function's real domain."""
-    x = as_value(x)
+    x = as_array(x)
     if is_complex(x) or not np.any((x < low) | (x > high)):
         return x
     is_narrow = x.dtype == np.float32 or (x.dtype.kind in "iu" and x.dtype.itemsize <= 2)
@@ -83,5 +82,5 @@ def logn(n: Array, x: Array) -> Array:
 
 @rules.decompose(np.emath.power)
 def complex_power(x: Array, p: Array) -> Array:
-    p = as_value(p)
+    p = as_array(p)
     return np.power(complex_outside(x), p * 1.0 if p.dtype.kind == "i" and np.any(p < 0) else p)

@@ -9,10 +9,8 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
-from minigrad.core.tangents import DOES_NOT_EXIST, ZERO
-from minigrad.core.tracing import drop_derivative
-from minigrad.registry.derived import conj
-from minigrad.rules.common import Batched, Wanted, is_complex
+from minigrad.extend import DOES_NOT_EXIST, ZERO, conj, drop_derivative
+from minigrad.rules.common import Batched, is_complex
 from minigrad.rules.elementwise import rules
 from minigrad.rules.elementwise.smooth import direction
 from minigrad.typing import Array, Pullback, Tangents
@@ -25,8 +23,8 @@ def absolute_frule(tangents: Tangents, x: Array) -> tuple[Array, Array]:
     return np.absolute(x), conj(np.sign(x)) * tangents[0]  # the engine takes the real part
 
 
-@rules.rrule(np.absolute, selective=True)
-def absolute_rrule(wanted: Wanted, x: Array) -> tuple[Array, Pullback]:
+@rules.rrule(np.absolute)
+def absolute_rrule(x: Array) -> tuple[Array, Pullback]:
     phase = np.sign(x)
     return np.absolute(x), lambda dy: (dy * phase,)
 

@@ -5,13 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from minigrad.core.tangents import ZERO, AbstractZero
-from minigrad.core.values import as_value, broadcast, sum_to_shape
-from minigrad.operands.conversion import as_operand
-from minigrad.registry.primitive import Builtin
+from minigrad import AbstractZero, primitive
+from minigrad.extend import ZERO, align_examples, as_array, as_operand, broadcast, sum_to_shape
 from minigrad.rules.common import Batched, Wanted, is_complex, shape_of
 from minigrad.rules.elementwise import rules
-from minigrad.transforms.batching import align_examples
 from minigrad.typing import Array, Pullback, Tangents
 
 
@@ -46,7 +43,7 @@ def where_batch(batched: Batched, *args: Array) -> Array:
     return np.where(*align_examples(batched, args)) if len(args) == 3 else None
 
 
-@Builtin
+@primitive(pure=True)
 def share(y: Array, a: Array, b: Array) -> Array:
     """The weight of `a` in max(a, b), with the dtype of `y`: 1 or 0, ½ at a tie, NaN at a NaN."""
     above, below = a >= b, a <= b
@@ -111,7 +108,7 @@ def select(condlist: Sequence[Array], choicelist: Sequence[Array], default: Arra
     if any(np.result_type(condition).kind != "b" for condition in condlist):
         raise TypeError("the conditions of select must be boolean arrays")
     default = as_operand(default)
-    y = as_value(default).astype(np.result_type(*choicelist, default))
+    y = as_array(default).astype(np.result_type(*choicelist, default))
     for condition, choice in reversed(list(zip(condlist, choicelist, strict=True))):
         y = np.where(condition, choice, y)
     return y
@@ -123,12 +120,12 @@ def piecewise(x: Array, condlist: Array, funclist: Array, *args: Any, **kwargs: 
     conditions = list(condlist) if np.iterable(condlist) else []
     if not conditions or (np.ndim(x) and not np.ndim(conditions[0])):
         conditions = [as_operand(condlist)]
-    masks = [as_value(condition).astype(bool) for condition in conditions]
+    masks = [as_array(condition).astype(bool) for condition in conditions]
     if len(funclist) == len(masks) + 1:
         masks.append(~np.any(np.stack(masks), axis=0))
     if len(funclist) != len(masks):
         raise ValueError("piecewise needs a function for each condition, and at most one more")
-    x = as_value(x)[...]
+    x = as_array(x)[...]
     y = np.zeros_like(x)
     for mask, piece in zip(masks, funclist, strict=True):
         if not callable(piece):
@@ -140,7 +137,7 @@ def piecewise(x: Array, condlist: Array, funclist: Array, *args: Any, **kwargs: 
 
 @rules.decompose(np.nan_to_num)
 def nan_to_num(x: Array, nan: Array = 0.0, posinf: Array = None, neginf: Array = None) -> Array:
-    x = as_value(x)
+    x = as_array(x)
     if is_complex(x):
         real, imag = (nan_to_num(part(x), nan, posinf, neginf) for part in (np.real, np.imag))
         return real + 1j * imag
@@ -152,5 +149,5 @@ def nan_to_num(x: Array, nan: Array = 0.0, posinf: Array = None, neginf: Array =
         (x == np.inf, limits.max if posinf is None else posinf),
         (x == -np.inf, limits.min if neginf is None else neginf),
     ):
-        y = np.where(hit, as_value(as_operand(value)).astype(x.dtype), y)
+        y = np.where(hit, as_array(value).astype(x.dtype), y)
     return y if y.ndim else y[()]

@@ -8,8 +8,8 @@ import math
 
 import numpy as np
 
-from minigrad.core.values import as_value
-from minigrad.registry.primitive import Builtin
+from minigrad import primitive
+from minigrad.extend import as_array
 from minigrad.rules.common import is_complex
 from minigrad.rules.elementwise import rules
 from minigrad.typing import Array
@@ -33,16 +33,16 @@ rules.scalar_rule(np.log1p, lambda y, x: 1 / (1 + x))
 
 @rules.decompose(np.float_power)
 def float_power(a: Array, b: Array) -> Array:
-    return np.power(as_value(a).astype(np.result_type(a, b, np.float64)), b)
+    return np.power(as_array(a).astype(np.result_type(a, b, np.float64)), b)
 
 
-@Builtin
+@primitive(pure=True)
 @np.errstate(over="ignore")
 def logistic(x: Array) -> Array:
     return 1 / (1 + np.exp(-x))
 
 
-@Builtin
+@primitive(pure=True)
 @np.errstate(over="ignore", invalid="ignore")
 def lead(a: Array, b: Array) -> Array:
     """a - b, where equal infinities tie: two probabilities of 0 must not make a NaN."""
@@ -64,7 +64,7 @@ rules.scalar_rule(
 # Circular and hyperbolic functions
 
 
-@Builtin
+@primitive(pure=True)
 @np.errstate(over="ignore")
 def sech_squared(x: Array) -> Array:
     """1 - tanh²(x), which would round to 0 from x = 19 on."""
@@ -88,13 +88,13 @@ for to_radians, to_degrees in ((np.deg2rad, np.rad2deg), (np.radians, np.degrees
 # Their inverses
 
 
-@Builtin
+@primitive(pure=True)
 @np.errstate(over="ignore")
 def arctan_slope(x: Array) -> Array:
     return 1 / (1 + x * x)
 
 
-@Builtin
+@primitive(pure=True)
 def one_minus_square(x: Array) -> Array:
     """1 - x², which as a product keeps its digits near ±1."""
     return (1 - x) * (1 + x)
@@ -122,7 +122,7 @@ def direction(x: Array, radius: Array) -> Array:
     return x / np.where(radius == 0, np.inf, radius)
 
 
-@Builtin
+@primitive(pure=True)
 @np.errstate(invalid="ignore")
 def cosine(a: Array, b: Array) -> Array:
     """a / hypot(a, b). By the quotient rule its slope would cancel where a dwarfs b."""

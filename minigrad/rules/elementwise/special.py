@@ -7,7 +7,7 @@ import math
 
 import numpy as np
 
-from minigrad.registry.primitive import Builtin
+from minigrad import primitive
 from minigrad.rules.elementwise import rules
 from minigrad.typing import Array
 
@@ -19,7 +19,7 @@ def widened(x: Array) -> Array:
     return x.astype(np.promote_types(x.dtype, np.float64), copy=False)
 
 
-@Builtin
+@primitive(pure=True)
 def sinc_derivative(x: Array, *, order: int) -> Array:
     t = math.pi * widened(x)
     is_near = np.abs(t) < 2
@@ -43,7 +43,7 @@ def sinc_derivative(x: Array, *, order: int) -> Array:
     return (math.pi**order * by_t).astype(x.dtype)
 
 
-@Builtin
+@primitive(pure=True)
 def i0_derivative(x: Array, *, order: int) -> Array:
     """I₀(x) is the mean of cosh(x cos θ) over a quarter turn, so differentiate under the integral.
 

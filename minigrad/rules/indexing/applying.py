@@ -5,11 +5,9 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
-from minigrad.core.differentiation import without_derivatives
-from minigrad.core.values import as_value, private_copy
-from minigrad.operands.conversion import as_operand
+from minigrad import stop_gradient
+from minigrad.extend import as_array, is_non_differentiable
 from minigrad.rules.indexing import rules
-from minigrad.transforms.control import is_non_differentiable
 from minigrad.typing import Array, Function
 
 
@@ -17,13 +15,13 @@ from minigrad.typing import Array, Function
 def apply_along_axis(func1d: Function, axis: int, arr: Array, *args: Any, **kwargs: Any) -> Array:
     axis = normalize_axis_index(axis, np.ndim(arr))
     if is_non_differentiable(func1d):
-        arr, args, kwargs = without_derivatives((arr, args, kwargs))  # so that slicing is not taped
+        arr, args, kwargs = stop_gradient((arr, args, kwargs))  # so that slicing is not taped
     lines = np.moveaxis(arr, axis, -1)
     others = lines.shape[:-1]
     if 0 in others:
         raise ValueError("Cannot apply_along_axis when any iteration dimensions are 0")
     first, *rest = (
-        private_copy(as_value(as_operand(func1d(lines[(*index, ...)], *args, **kwargs))))
+        as_array(func1d(lines[(*index, ...)], *args, **kwargs)).copy("K")
         for index in np.ndindex(others)
     )
     # The first result decides the shape and the dtype, as in NumPy.

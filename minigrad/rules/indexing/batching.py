@@ -5,12 +5,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from minigrad import tree
-from minigrad.array.items import accumulate, assign, get_items, update
-from minigrad.operands.indices import index_entries, is_basic
-from minigrad.rules.common import Batched, shape_of, with_batch_axis
+from minigrad import BatchingError, tree
+from minigrad.extend import accumulate, align_examples, assign, get_items, with_batch_axis
+from minigrad.rules.common import Batched, shape_of
 from minigrad.rules.indexing import rules
-from minigrad.transforms.batching import align_examples, ragged
 from minigrad.typing import Array, Function
 
 
@@ -41,11 +39,14 @@ def _axes_used(entry: Any) -> int:
 
 def batch_index(index: Any, flags: Any, ndim: int, examples: Array) -> BatchIndex:
     """`examples` picks each example's array from the batch; `ndim` is the rank of one."""
-    entries, batched = index_entries(index), index_entries(flags)
-    if not any(batched) and is_basic(index):
+    entries, batched = (x if type(x) is tuple else (x,) for x in (index, flags))
+    if not any(batched) and not any(_is_mask(entry) or shape_of(entry) for entry in entries):
         return BatchIndex((slice(None), *entries), [], [])
     if any(flag and _is_mask(entry) for flag, entry in zip(batched, entries, strict=True)):
-        raise ragged("indexing with a batched mask")
+        raise BatchingError(
+            "indexing with a batched mask gives a shape that can differ between examples.",
+            "Keep the shape fixed, as np.where(mask, x, 0.0) does, or loop in Python.",
+        )
     places = [i for i, entry in enumerate(entries) if _is_advanced(entry)]
     rank = max(
         1 if _is_mask(entries[i]) else len(shape_of(entries[i])) - batched[i] for i in places
@@ -103,7 +104,7 @@ def write_batch(how: Function) -> None:
             value = value.reshape((size if batched[2] else 1, *padded))
             if plan.found != plan.wanted:
                 value = np.moveaxis(value, plan.wanted, plan.found)
-        return update(how, x, plan.entries, value, inplace)
+        return how(x, plan.entries, value, inplace=inplace)
 
 
 def selection_rank(index: tuple[Any, ...], ndim: int) -> int:

@@ -5,19 +5,24 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
-from minigrad.array.items import along_axis, get_items, in_bounds
-from minigrad.core.values import as_value
-from minigrad.devices.placement import cast_by
-from minigrad.operands.conversion import holds_tracers
-from minigrad.operands.indices import as_index
+from minigrad.extend import as_array, checked_cast, get_items, is_traced
 from minigrad.rules.indexing import rules
 from minigrad.typing import Array
 
 
 def as_integers(indices: Any) -> Array:
     """Here booleans count as 0 and 1, not as a mask, and a tuple is one array."""
-    indices = as_value(as_index(list(indices) if isinstance(indices, tuple) else indices))
-    return cast_by("same_kind", indices, np.intp)
+    is_empty_list = isinstance(indices, (list, tuple)) and not indices  # NumPy makes it floats
+    return checked_cast(as_array(indices), np.intp, "unsafe" if is_empty_list else "same_kind")
+
+
+def in_bounds(indices: Array, size: int, mode: str) -> Array:
+    """Apply the `mode` of `np.take` and `np.choose`. For "raise", indexing itself will."""
+    if mode not in ("raise", "wrap", "clip"):
+        raise ValueError(f"mode must be one of 'clip', 'raise' or 'wrap', not {mode!r}")
+    if mode == "raise" or size == 0:
+        return indices
+    return indices % size if mode == "wrap" else np.minimum(np.maximum(indices, 0), size - 1)
 
 
 @rules.decompose(np.take)
@@ -35,7 +40,13 @@ def take(a: Array, indices: Any, axis: int | None = None, mode: str = "raise") -
 def take_along_axis(arr: Array, indices: Array, axis: int | None = -1) -> Array:
     if axis is None:
         arr, axis = np.ravel(arr), 0
-    return get_items(arr, along_axis(arr.shape, indices, axis))
+    if indices.dtype.kind not in "iu":
+        raise IndexError("`indices` must be an integer array")
+    if indices.ndim != arr.ndim:
+        raise ValueError("`indices` and `arr` must have the same number of dimensions")
+    index: list[Array] = list(np.indices(arr.shape, sparse=True))
+    index[normalize_axis_index(axis, arr.ndim)] = indices
+    return get_items(arr, tuple(index))
 
 
 @rules.decompose(np.compress)
@@ -54,11 +65,11 @@ def extract(condition: Array, arr: Array) -> Array:
 def choose(a: Array, choices: Array, mode: str = "raise") -> Array:
     options, count = list(choices), len(choices)
     picks = in_bounds(as_integers(a), count, mode)
-    if holds_tracers(picks):
+    if is_traced(picks):
         picks = np.where(picks < 0, count, picks)  # so that indexing refuses it
     elif np.any((picks < 0) | (picks >= count)):
         raise ValueError("invalid entry in choice array")
     dtype = np.result_type(*options)
     shape = np.broadcast_shapes(picks.shape, *map(np.shape, options))
-    stacked = np.stack([np.broadcast_to(as_value(x).astype(dtype), shape) for x in options])
+    stacked = np.stack([np.broadcast_to(as_array(x).astype(dtype), shape) for x in options])
     return get_items(stacked, (picks, *np.indices(shape, sparse=True)))

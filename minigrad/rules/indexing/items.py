@@ -5,18 +5,26 @@ from typing import Any
 
 import numpy as np
 
-from minigrad.array.items import accumulate, assign, from_parts, get_items, may_repeat, update
-from minigrad.core.tangents import DOES_NOT_EXIST, ZERO, AbstractZero, Increment
-from minigrad.core.tracing import innermost
-from minigrad.core.values import cast, sum_to_shape, zeros
-from minigrad.devices.placement import on_device_of
+from minigrad import AbstractZero
+from minigrad.extend import (
+    DOES_NOT_EXIST,
+    ZERO,
+    Increment,
+    accumulate,
+    assign,
+    cast,
+    get_items,
+    is_traced,
+    may_repeat,
+    on_device_of,
+    sum_to_shape,
+    zeros,
+)
 from minigrad.rules.common import Wanted, shape_of
 from minigrad.rules.indexing import rules
 from minigrad.typing import Array, Function, Pullback, Tangents
 
 _PLAIN = (np.ndarray, np.float64, np.float32)
-
-rules.scalar_rule(from_parts, lambda z, real, imag: 1.0, lambda z, real, imag: 1j)
 
 
 @rules.frule(operator.getitem)
@@ -24,8 +32,8 @@ def getitem_frule(tangents: Tangents, x: Array, index: Any) -> tuple[Array, Arra
     return get_items(x, index), get_items(tangents[0], index)
 
 
-@rules.rrule(operator.getitem, selective=True)
-def getitem_rrule(wanted: Wanted, x: Array, index: Any) -> tuple[Array, Pullback]:
+@rules.rrule(operator.getitem)
+def getitem_rrule(x: Array, index: Any) -> tuple[Array, Pullback]:
     shape = x.shape
 
     def getitem_pullback(dy: Array) -> Tangents:
@@ -33,7 +41,7 @@ def getitem_rrule(wanted: Wanted, x: Array, index: Any) -> tuple[Array, Pullback
             if type(total) is np.ndarray and type(dy) in _PLAIN and type(index) in (int, slice):
                 total[index] += dy  # the common case of the line below
                 return total
-            return update(accumulate, total, index, dy, inplace=True)
+            return accumulate(total, index, dy, inplace=True)
 
         return Increment(lambda: add_into(zeros(shape, dy.dtype, dy)), add_into), DOES_NOT_EXIST
 
@@ -46,13 +54,13 @@ def write_frule(how: Function) -> None:
         tangents: Tangents, x: Array, index: Any, value: Array, inplace: bool = False
     ) -> tuple[Array, Array]:
         dx, _, dvalue = tangents
-        y = update(how, x, index, value, inplace)
+        y = how(x, index, value, inplace=inplace)
         if y.dtype.kind not in "fc":
             return y, DOES_NOT_EXIST
         if isinstance(dx, AbstractZero):
             dx, inplace = zeros(y.shape, y.dtype, y), True
         dvalue = 0 if isinstance(dvalue, AbstractZero) else cast(dvalue, y.dtype)
-        return y, update(how, dx, index, dvalue, inplace)
+        return y, how(dx, index, dvalue, inplace=inplace)
 
 
 write_frule(assign)
@@ -69,9 +77,9 @@ def to_value(selected: Array, shape: tuple[int, ...]) -> Array:
 def last_writes(selected: Array, shape: tuple[int, ...], index: Any) -> Array:
     """Where an index repeats, the last write stands and the others have no effect."""
     turns = on_device_of(selected, np.arange(selected.size).reshape(selected.shape))
-    is_plain = type(turns) is np.ndarray and innermost([index]) is None
+    is_plain = type(turns) is np.ndarray and not is_traced(index)
     marks = np.empty(shape, np.intp) if is_plain else zeros(shape, turns.dtype, turns)
-    stood = get_items(update(assign, marks, index, turns, inplace=True), index) == turns
+    stood = get_items(assign(marks, index, turns, inplace=True), index) == turns
     return np.where(stood, selected, 0)
 
 
@@ -90,11 +98,12 @@ def assign_rrule(
             dvalue = to_value(selected, value_shape)
 
         def cleared() -> Array:
-            return update(assign, dy, index, 0, inplace=True)
+            return assign(dy, index, 0, inplace=True)
 
         return handed_over(cleared), DOES_NOT_EXIST, dvalue
 
-    return update(assign, x, index, value, inplace), assign_pullback
+    # A constant `x` is a copy that the trace may share with other calls.
+    return assign(x, index, value, inplace=inplace and bool(wanted[0])), assign_pullback
 
 
 @rules.rrule(accumulate, selective=True, writes=True)
@@ -107,9 +116,9 @@ def accumulate_rrule(
         dvalue = to_value(get_items(dy, index).copy(), value_shape) if wanted[2] else ZERO
         return handed_over(lambda: dy), DOES_NOT_EXIST, dvalue
 
-    return update(accumulate, x, index, value, inplace), accumulate_pullback
+    return accumulate(x, index, value, inplace=inplace and bool(wanted[0])), accumulate_pullback
 
 
 def handed_over(compute: Function) -> Increment:
     """Give the sweep a cotangent that nothing else holds, so the next write need not copy it."""
-    return Increment(compute, lambda total: update(accumulate, total, ..., compute(), inplace=True))
+    return Increment(compute, lambda total: accumulate(total, ..., compute(), inplace=True))

@@ -5,12 +5,10 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
-from minigrad.array.items import accumulate, get_items
-from minigrad.core.tangents import DOES_NOT_EXIST
-from minigrad.core.values import zeros
+from minigrad.extend import DOES_NOT_EXIST, accumulate, as_array, get_items, zeros
 from minigrad.rules.common import Batched
 from minigrad.rules.indexing import rules
-from minigrad.rules.reductions.axes_and_masks import as_array, as_rows
+from minigrad.rules.reductions.axes_and_masks import as_rows
 from minigrad.typing import Array, Function, Pullback, Tangents
 
 

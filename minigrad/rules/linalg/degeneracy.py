@@ -7,15 +7,14 @@ other vectors alone. Taking 0/0 as 0 would be wrong, since for V f(w) Vᴴ the l
 
 import numpy as np
 
-from minigrad.core.differentiation import without_derivatives
-from minigrad.registry.derived import conj
-from minigrad.registry.primitive import Builtin
+from minigrad import primitive, stop_gradient
+from minigrad.extend import conj
 from minigrad.rules.linalg import rules
 from minigrad.rules.linalg.matrices import diagonal, identity, is_zero, transposed
 from minigrad.typing import Array
 
 
-@Builtin
+@primitive(pure=True)
 def kink(x: Array, mask: Array) -> Array:
     """`x`, with derivative NaN under `mask`, where it was found by a convention or a shortcut."""
     return np.where(mask, x, x)
@@ -24,7 +23,7 @@ def kink(x: Array, mask: Array) -> Array:
 rules.scalar_rule(kink, lambda y, x, mask: np.where(mask, np.nan, np.ones_like(y)), None)
 
 
-@Builtin
+@primitive(pure=True)
 def undefined(x: Array, mask: Array) -> Array:
     """`x`, but NaN under `mask`. Unlike a constant NaN, it has NaN derivatives too."""
     return np.where(mask, np.nan, x)
@@ -114,7 +113,7 @@ def weighted_sum(u: Array, weights: Array, v: Array, unsure: Array) -> Array:
 
 def inverse_unless_singular(a: Array) -> tuple[Array, Array]:
     """Invert a stack without raising. Say which matrices are singular; those give the identity."""
-    singular = np.linalg.slogdet(without_derivatives(a))[0] == 0
+    singular = np.linalg.slogdet(stop_gradient(a))[0] == 0
     return np.linalg.inv(np.where(singular[..., None, None], identity(a), a)), singular
 
 

@@ -2,10 +2,8 @@
 
 import numpy as np
 
-from minigrad.core.tangents import ZERO
-from minigrad.devices.placement import is_on_device
-from minigrad.registry.derived import conj
-from minigrad.registry.primitive import Builtin
+from minigrad import primitive
+from minigrad.extend import ZERO, conj, is_on_device
 from minigrad.rules.common import is_complex
 from minigrad.rules.linalg import rules
 from minigrad.rules.linalg.degeneracy import kink, undefined
@@ -78,7 +76,7 @@ def cofactors(a: Array) -> Array:
     return large_cofactors(a)
 
 
-@Builtin
+@primitive(pure=True)
 def large_cofactors(a: Array) -> Array:
     """det(A) A⁻ᵀ where that is accurate, and the same from the singular values elsewhere."""
     with np.errstate(all="ignore"):

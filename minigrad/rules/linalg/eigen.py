@@ -8,8 +8,7 @@ from typing import Literal
 
 import numpy as np
 
-from minigrad.core.tangents import ZERO
-from minigrad.registry.derived import conj
+from minigrad.extend import ZERO, conj
 from minigrad.rules.common import is_complex
 from minigrad.rules.linalg import rules
 from minigrad.rules.linalg.degeneracy import (

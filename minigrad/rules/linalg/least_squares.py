@@ -4,25 +4,28 @@ from typing import Any
 
 import numpy as np
 
-from minigrad.core.differentiation import without_derivatives
-from minigrad.core.tangents import DOES_NOT_EXIST, ZERO
-from minigrad.core.values import sum_to_shape
-from minigrad.devices.placement import on_device_of
-from minigrad.operands.conversion import as_operand
-from minigrad.registry.derived import conj
-from minigrad.registry.primitive import Builtin
-from minigrad.rules.common import Batched, with_batch_axis
+from minigrad import primitive, stop_gradient
+from minigrad.extend import (
+    DOES_NOT_EXIST,
+    ZERO,
+    align_examples,
+    as_operand,
+    conj,
+    on_device_of,
+    sum_to_shape,
+    with_batch_axis,
+)
+from minigrad.rules.common import Batched
 from minigrad.rules.linalg import rules
 from minigrad.rules.linalg.degeneracy import gaps, kink, largest, negligible
 from minigrad.rules.linalg.matrices import adjoint, as_float, from_lower, is_zero, require_matrices
-from minigrad.transforms.batching import align_examples
 from minigrad.typing import Array, Pullback, Tangents
 
 _NOT_GIVEN: Any = object()
 _EPSILON = 2.0**-52
 
 
-@Builtin
+@primitive(pure=True)
 def pseudo_inverse(a: Array, cutoff: Array) -> Array:
     """Drop singular values up to `cutoff` times the largest. An array ends in two axes of 1."""
     return np.linalg.pinv(a, cutoff[..., 0, 0] if np.ndim(cutoff) else cutoff)
@@ -34,7 +37,7 @@ def adjoint_change(a: Array, y: Array, da: Array, cutoff: Array) -> Array:
     if isinstance(cutoff, float) and cutoff <= 1e-12:  # it can drop nothing but rounding error
         return change
     # The general formula has no derivative where singular values repeat, so it comes last.
-    fixed = without_derivatives(a)
+    fixed = stop_gradient(a)
     s = np.linalg.svd(fixed, compute_uv=False)
     dropped = ~is_kept(s, cutoff)
     truncated = np.any(dropped & ~negligible(s), axis=-1)[..., None, None]
@@ -47,7 +50,7 @@ def adjoint_change(a: Array, y: Array, da: Array, cutoff: Array) -> Array:
     return np.where(truncated, general, change)
 
 
-@Builtin
+@primitive(pure=True)
 def growth(x: Array, mask: Array) -> Array:
     """Zeros that move with `x` to first order. Under `mask`, higher derivatives are NaN."""
     return np.zeros_like(np.where(mask, x, x))
@@ -108,7 +111,7 @@ def pseudo_inverse_batch(batched: Batched, a: Array, cutoff: Array) -> Array:
 def as_cutoff(rcond: Any, a: Array) -> Array:
     if isinstance(rcond, (int, float)):
         return float(rcond)
-    return on_device_of(a, without_derivatives(as_operand(rcond)))[..., None, None]
+    return on_device_of(a, stop_gradient(as_operand(rcond)))[..., None, None]
 
 
 @rules.decompose(np.linalg.pinv)
@@ -124,7 +127,7 @@ def pinv(a: Array, rcond: Any = None, hermitian: bool = False, *, rtol: Any = _N
     return pseudo_inverse(from_lower(a) if hermitian else a, as_cutoff(rcond, a))
 
 
-@Builtin
+@primitive(pure=True)
 def if_full_rank(residuals: Array, full: Array) -> Array:
     """NumPy gives no residuals at a lower rank. In a batch of both kinds, those are NaN."""
     return np.where(full, residuals, np.nan) if np.any(full) else residuals[..., :0].copy()

@@ -4,10 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from minigrad.core.tangents import AbstractZero
-from minigrad.core.values import zeros
-from minigrad.registry.derived import conj
-from minigrad.registry.ruleset import RuleSet
+from minigrad import AbstractZero, RuleSet
+from minigrad.extend import conj, zeros
 from minigrad.rules.common import Batched
 from minigrad.typing import Array, Function
 

@@ -4,11 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from minigrad.core.differentiation import without_derivatives
-from minigrad.core.tangents import DOES_NOT_EXIST
-from minigrad.core.tracing import Tracer
-from minigrad.registry.derived import conj
-from minigrad.registry.primitive import Builtin
+from minigrad import primitive, stop_gradient
+from minigrad.extend import DOES_NOT_EXIST, conj, is_traced
 from minigrad.rules.common import Axis, Batched, axes_of, batched_axes, is_complex
 from minigrad.rules.linalg import rules
 from minigrad.rules.linalg.degeneracy import inverse_unless_singular, kink, negligible
@@ -27,7 +24,7 @@ def root(total: Array, p: float) -> Array:
     return np.sqrt(total) if p == 2 else total ** (1 / p)
 
 
-@Builtin
+@primitive(pure=True)
 def p_norm(x: Array, p: float, axes: Axes) -> Array:
     return root(power_sum(x, p, axes), p)
 
@@ -36,7 +33,7 @@ def norm_slope(x: Array, p: float, axes: Axes) -> Array:
     """sign(x) (|x| / norm)^(p - 1). Scaling `x` leaves it alone, so scale to avoid overflow."""
     if x.size == 0:
         return x
-    sizes = np.abs(without_derivatives(x))
+    sizes = np.abs(stop_gradient(x))
     scale = (sizes.max if p > 0 else sizes.min)(axis=axes, keepdims=True)
     vanishes = scale == 0  # the norm is 0; compute with ones there, and discard the result
     unit = np.where(vanishes, 1, x / (scale + vanishes))
@@ -84,7 +81,7 @@ def of_vectors(x: Array, order: Any, axes: Axes) -> Array:
         return np.abs(x).min(axis=axes)
     if order == 0:
         return (x != 0).astype(np.real(x).dtype).sum(axis=axes)
-    if isinstance(order, Tracer):  # it may have a derivative of its own
+    if is_traced(order):  # it may have a derivative of its own
         power: Array = order
         return np.sum(np.abs(x) ** power, axis=axes) ** (1 / power)
     if order == 1:
@@ -104,7 +101,7 @@ def of_matrices(x: Array, order: Any, axes: Axes) -> Array:
         sizes = np.abs(x).sum(axis=-2 if order in (1, -1) else -1)
     if order == "nuc":
         # A value that is 0 but for rounding has arbitrary vectors, so it gets slope 0 too.
-        return np.where(negligible(sizes), without_derivatives(sizes), sizes).sum(axis=-1)
+        return np.where(negligible(sizes), stop_gradient(sizes), sizes).sum(axis=-1)
     return greatest(sizes, (-1,)) if order > 0 else sizes.min(axis=-1)
 
 

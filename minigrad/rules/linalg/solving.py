@@ -6,10 +6,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from minigrad.core.tangents import ZERO
-from minigrad.core.values import sum_to_shape
-from minigrad.devices.placement import is_on_device
-from minigrad.registry.derived import conj
+from minigrad.extend import ZERO, align_examples, conj, is_on_device, sum_to_shape
 from minigrad.rules.common import Batched, Wanted
 from minigrad.rules.linalg import rules
 from minigrad.rules.linalg.matrices import (
@@ -20,7 +17,6 @@ from minigrad.rules.linalg.matrices import (
     require_matrices,
     transposed,
 )
-from minigrad.transforms.batching import align_examples
 from minigrad.typing import Array, Pullback, Tangents
 
 

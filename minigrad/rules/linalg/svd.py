@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from minigrad.core.differentiation import without_derivatives
-from minigrad.core.tangents import ZERO
+from minigrad import stop_gradient
+from minigrad.extend import ZERO
 from minigrad.rules.common import is_complex, or_zeros
 from minigrad.rules.linalg import rules
 from minigrad.rules.linalg.degeneracy import (
@@ -129,7 +129,7 @@ def from_extra_columns(u: Array, s: Array, extra: Array, dextra: Array) -> Array
     """The extra columns stay orthogonal to U. NaN if it matters how they turn among themselves."""
     # If they were sliced away, their NaN tangents should not reach a second derivative.
     idle = ~(is_determined(extra, s) | np.any(used(dextra), axis=-1))
-    extra = np.where(idle[..., None, None], without_derivatives(extra), extra)
+    extra = np.where(idle[..., None, None], stop_gradient(extra), extra)
     inner = adjoint(extra) @ dextra
     torque = largest(largest(np.abs(inner - adjoint(inner))), axis=-2)
     scale = np.sum(np.abs(dextra), axis=(-2, -1), keepdims=True)

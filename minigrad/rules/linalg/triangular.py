@@ -4,10 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from minigrad.core.differentiation import without_derivatives
-from minigrad.core.tangents import ZERO
-from minigrad.core.values import zeros
-from minigrad.registry.primitive import Builtin
+from minigrad import primitive, stop_gradient
+from minigrad.extend import ZERO, zeros
 from minigrad.rules.common import or_zeros
 from minigrad.rules.linalg import rules
 from minigrad.rules.linalg.degeneracy import kink, rounding, used
@@ -102,7 +100,7 @@ def qr_rrule(a: Array) -> tuple[Array, Pullback]:
 
 def moving_as(value: Array, formula: Array) -> Array:
     """NumPy's own `value`, with the derivative of a formula that equals it."""
-    return value + (formula - without_derivatives(formula))
+    return value + (formula - stop_gradient(formula))
 
 
 def completed(q: Array) -> Array:
@@ -112,7 +110,7 @@ def completed(q: Array) -> Array:
     shift = q - eye[:, :size]
     top = adjoint(shift[..., :size, :])
     # Its determinant has size 1 or more, unless LAPACK skipped a reflection, where Q jumps.
-    skipped = (np.linalg.slogdet(without_derivatives(top))[1] < -1)[..., None, None]
+    skipped = (np.linalg.slogdet(stop_gradient(top))[1] < -1)[..., None, None]
     weights = np.linalg.solve(np.where(skipped, identity(q), top), adjoint(q[..., size:, :]))
     return kink(eye[:, size:] + shift @ weights, skipped)
 
@@ -141,7 +139,7 @@ def padded(x: Array, shape: tuple[int, ...]) -> Array:
     return whole
 
 
-@Builtin
+@primitive(pure=True)
 def constant_qr(a: Array, mode: Any) -> tuple[Array, ...]:
     return tuple(np.linalg.qr(a, mode))
 

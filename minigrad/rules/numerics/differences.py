@@ -3,11 +3,10 @@
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
-from minigrad.devices.placement import cast_by, on_one_device
-from minigrad.operands.conversion import as_operand
+from minigrad.extend import as_array, as_inexact, as_operand, checked_cast, on_one_device
 from minigrad.rules.common import Axis
 from minigrad.rules.numerics import rules
-from minigrad.rules.reductions.axes_and_masks import as_array, as_dtype, as_inexact
+from minigrad.rules.reductions.axes_and_masks import as_dtype
 from minigrad.typing import Array
 
 
@@ -42,7 +41,7 @@ def ediff1d(x: Array, to_end: Array = None, to_begin: Array = None) -> Array:
     x = np.ravel(as_array(x))
     parts = [as_array(part) for part in (to_begin, x[1:] - x[:-1], to_end) if part is not None]
     return np.concatenate(
-        [cast_by("same_kind", np.ravel(p), x.dtype) for p in on_one_device(parts)]
+        [checked_cast(np.ravel(p), x.dtype, "same_kind") for p in on_one_device(parts)]
     )
 
 

@@ -8,11 +8,10 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
-from minigrad.devices.placement import is_on_device, on_device_of
-from minigrad.registry.derived import conj
-from minigrad.rules.common import Axis, Batched, Wanted
+from minigrad.extend import concrete, conj, is_on_device, on_device_of
+from minigrad.rules.common import Axis, Batched
 from minigrad.rules.numerics import rules
-from minigrad.rules.shapes.reshaping import concrete, items_along
+from minigrad.rules.shapes.reshaping import items_along
 from minigrad.typing import Array, Function, Pullback, Tangents
 
 
@@ -52,9 +51,9 @@ def transform_rules(transform: Function, adjoint: Function) -> None:
     def transform_frule(tangents: Tangents, x: Array, **options: Any) -> tuple[Array, Array]:
         return run(x, **options), run(tangents[0], **options)
 
-    @rules.rrule(transform, selective=True)
+    @rules.rrule(transform)
     def transform_rrule(
-        wanted: Wanted, x: Array, n: int | None = None, axis: int = -1, norm: Any = None
+        x: Array, n: int | None = None, axis: int = -1, norm: Any = None
     ) -> tuple[Array, Pullback]:
         y = run(x, n, axis, norm)
         axis = normalize_axis_index(axis, x.ndim)

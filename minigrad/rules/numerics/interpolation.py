@@ -2,12 +2,17 @@
 
 import numpy as np
 
-from minigrad.array.items import get_items
-from minigrad.core.tracing import drop_derivative
-from minigrad.devices.placement import cast_by, on_one_device
+from minigrad.extend import (
+    as_array,
+    checked_cast,
+    drop_derivative,
+    get_items,
+    holds_everywhere,
+    on_one_device,
+)
 from minigrad.rules.common import is_complex
 from minigrad.rules.numerics import rules
-from minigrad.rules.reductions.axes_and_masks import as_array, holds, shaped
+from minigrad.rules.reductions.axes_and_masks import shaped
 from minigrad.typing import Array
 
 
@@ -39,12 +44,12 @@ def interp(
     x: Array, xp: Array, fp: Array, left: Array = None, right: Array = None, period: Array = None
 ) -> Array:
     x, xp, fp = on_one_device([as_array(v) for v in (x, xp, fp)])
-    x, xp = (cast_by("same_kind", v, np.float64) for v in (x, xp))
+    x, xp = (checked_cast(v, np.float64, "same_kind") for v in (x, xp))
     fp = fp.astype(np.complex128 if is_complex(fp) else np.float64, copy=False)
     if xp.ndim != 1 or fp.shape != xp.shape or not xp.size:
         raise ValueError("xp and fp must be 1-d, of the same length, and not empty")
     if period is not None:
-        if not holds(period != 0):
+        if not holds_everywhere(period != 0):
             raise ValueError("period must be a non-zero value")
         x, left, right = x % abs(period), None, None
         xp, fp = wrapped_around(xp, fp, abs(period))

@@ -6,19 +6,19 @@ from typing import Any
 
 import numpy as np
 
-from minigrad.core.tracing import Tracer, drop_derivative
-from minigrad.core.values import zeros
-from minigrad.devices.placement import on_device_of
-from minigrad.errors import InputError
+from minigrad import InputError
+from minigrad.extend import (
+    as_array,
+    as_inexact,
+    drop_derivative,
+    holds_everywhere,
+    is_traced,
+    on_device_of,
+    zeros,
+)
 from minigrad.rules.common import is_complex
 from minigrad.rules.numerics import rules
-from minigrad.rules.reductions.axes_and_masks import (
-    as_array,
-    as_dtype,
-    as_inexact,
-    holds,
-    prepended,
-)
+from minigrad.rules.reductions.axes_and_masks import as_dtype, prepended
 from minigrad.typing import Array, Function
 
 
@@ -66,9 +66,9 @@ termwise_rules(np.polysub, operator.sub)
 
 def without_leading_zeros(p: Array) -> Array:
     p = coefficients(p)
-    if p.size == 1 or (p.size and holds(p[0] != 0)):
+    if p.size == 1 or (p.size and holds_everywhere(p[0] != 0)):
         return p
-    if isinstance(p, Tracer):
+    if is_traced(p):
         raise InputError(
             "np.polymul drops a leading coefficient that is 0, and would drop its derivative too.",
             "Use np.convolve(p, q), which is the same product with every coefficient kept.",
@@ -120,7 +120,9 @@ def poly(given: Array) -> Array:
     # Roots that come in conjugate pairs have a real polynomial.
     if is_complex(p) and (
         not is_complex(given)
-        or holds(np.sort(drop_derivative(roots)) == np.sort(np.conj(drop_derivative(roots))))
+        or holds_everywhere(
+            np.sort(drop_derivative(roots)) == np.sort(np.conj(drop_derivative(roots)))
+        )
     ):
         return np.real(p).copy()
     return p
@@ -131,7 +133,7 @@ def roots_of(p: Array) -> Array:
     """The eigenvalues of the companion matrix."""
     if (p := as_inexact(coefficients(p))).ndim != 1:
         raise ValueError("Input must be a rank-1 array.")
-    if len(p) < 2 or not holds((p[0] != 0) & (p[-1] != 0)):
+    if len(p) < 2 or not holds_everywhere((p[0] != 0) & (p[-1] != 0)):
         raise InputError(
             "np.roots drops a first or last coefficient that is 0, and would drop its derivative.",
             "Leave such coefficients out, or take np.linalg.eigvals of the companion matrix.",
@@ -168,7 +170,7 @@ def polyfit(
     p = scaled / scale[column]
     if full:
         return p, residuals, rank, singular_values, cutoff
-    if not holds(rank == terms):
+    if not holds_everywhere(rank == terms):
         warnings.warn("Polyfit may be poorly conditioned", np.exceptions.RankWarning, stacklevel=2)
     if not cov:
         return p

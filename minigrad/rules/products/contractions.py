@@ -8,9 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 
-from minigrad.core.values import as_value
-from minigrad.devices.placement import on_one_device
-from minigrad.registry.derived import conj
+from minigrad.extend import as_array, conj, on_one_device
 from minigrad.rules.products import rules
 from minigrad.rules.products.einsum import einsum
 from minigrad.typing import Array
@@ -19,7 +17,7 @@ from minigrad.typing import Array
 @rules.decompose(np.linalg.tensordot)
 @rules.decompose(np.tensordot)
 def tensordot(a: Array, b: Array, axes: Any = 2) -> Array:
-    a, b = as_value(a), as_value(b)
+    a, b = as_array(a), as_array(b)
     pair = axes if np.iterable(axes) else (range(-axes, 0), range(axes))
     summed_a, summed_b = map(normalize_axis_tuple, pair, (a.ndim, b.ndim))
     if [a.shape[i] for i in summed_a] != [b.shape[i] for i in summed_b]:
@@ -40,7 +38,7 @@ def as_matrix(x: Array, rows: tuple[int, ...], columns: tuple[int, ...]) -> Arra
 
 @rules.decompose(np.inner)
 def inner(a: Array, b: Array) -> Array:
-    a, b = as_value(a), as_value(b)
+    a, b = as_array(a), as_array(b)
     if not (a.ndim and b.ndim):
         return a * b
     return a @ b if b.ndim == 1 else tensordot(a, b, (-1, -1))

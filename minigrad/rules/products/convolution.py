@@ -7,18 +7,14 @@ from typing import Any
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from minigrad.core.tangents import ZERO, AbstractZero
-from minigrad.core.values import sum_to_shape, zeros
-from minigrad.registry.derived import conj
-from minigrad.registry.primitive import Builtin
+from minigrad import AbstractZero, primitive
+from minigrad.extend import ZERO, align_examples, as_array, conj, sum_to_shape, zeros
 from minigrad.rules.common import Batched, Wanted
 from minigrad.rules.products import rules
-from minigrad.rules.reductions.axes_and_masks import as_array
-from minigrad.transforms.batching import align_examples
 from minigrad.typing import Array, Pullback, Tangents
 
 
-@Builtin
+@primitive(pure=True)
 def convolution(a: Array, b: Array, *, full: bool) -> Array:
     """`np.convolve` along the last axis, in "full" or "valid" mode. The other axes broadcast."""
     if a.ndim == b.ndim == 1:

@@ -12,11 +12,8 @@ from typing import Any
 
 import numpy as np
 
-from minigrad.core.tangents import DOES_NOT_EXIST, ZERO, AbstractZero
-from minigrad.core.values import Shape, as_value
-from minigrad.operands.conversion import as_operand
-from minigrad.registry.derived import conj
-from minigrad.registry.primitive import Builtin
+from minigrad import AbstractZero, primitive
+from minigrad.extend import DOES_NOT_EXIST, ZERO, as_array, conj
 from minigrad.rules.common import Batched, Wanted
 from minigrad.rules.products import rules
 from minigrad.typing import Array, Pullback, Tangents
@@ -27,7 +24,7 @@ _LETTERS = string.ascii_uppercase + string.ascii_lowercase  # in NumPy's order f
 _WORTH_BLAS = 8192  # multiplications; below this, rearranging costs more than BLAS saves
 
 
-@Builtin
+@primitive(pure=True)
 def contract(a: Array, b: Array, labels: Labels) -> Array:
     left, right, result = labels
     if a.size * b.size >= _WORTH_BLAS:
@@ -103,7 +100,9 @@ def subscripts_and_operands(args: Sequence[Any]) -> tuple[str, Sequence[Array]]:
 
 
 @functools.lru_cache(maxsize=1024)
-def parse(subscripts: str, shapes: tuple[Shape, ...]) -> tuple[list[str], str, dict[str, int]]:
+def parse(
+    subscripts: str, shapes: tuple[tuple[int, ...], ...]
+) -> tuple[list[str], str, dict[str, int]]:
     """A letter for every axis of each operand and of the result, and each letter's length."""
     np.einsum(subscripts, *(np.ones([1] * len(shape)) for shape in shapes))  # NumPy's own errors
     inputs, arrow, result = subscripts.replace(" ", "").partition("->")
@@ -142,7 +141,9 @@ def summed_to(x: Array, term: str, needed: str) -> tuple[Array, str]:
 
 
 @functools.lru_cache(maxsize=1024)
-def contraction_order(subscripts: str, shapes: tuple[Shape, ...], optimize: Any) -> list[Shape]:
+def contraction_order(
+    subscripts: str, shapes: tuple[tuple[int, ...], ...], optimize: Any
+) -> list[tuple[int, ...]]:
     """Which operands to contract at each step; their result goes to the end of the list."""
     stand_ins = [np.broadcast_to(0.0, shape) for shape in shapes]
     if isinstance(optimize, tuple) and optimize[0] == "einsum_path":
@@ -155,7 +156,7 @@ def einsum(
     *args: Any, optimize: Any = False, dtype: Any = None, order: Any = "K", casting: Any = "safe"
 ) -> Array:
     subscripts, operands = subscripts_and_operands(args)
-    operands = [as_value(as_operand(x)) for x in operands]
+    operands = [as_array(x) for x in operands]
     terms, result, sizes = parse(subscripts, tuple(x.shape for x in operands))
     dtype = np.result_type(*[x.dtype for x in operands]) if dtype is None else np.dtype(dtype)
     pending = []

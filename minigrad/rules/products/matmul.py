@@ -5,12 +5,9 @@ import math
 import numpy as np
 from numpy import ndarray
 
-from minigrad.core.tangents import ZERO
-from minigrad.core.values import as_value, sum_to_shape
-from minigrad.registry.derived import conj
+from minigrad.extend import ZERO, align_examples, as_array, conj, sum_to_shape
 from minigrad.rules.common import Batched, Wanted
 from minigrad.rules.products import rules
-from minigrad.transforms.batching import align_examples
 from minigrad.typing import Array, Pullback, Tangents
 
 
@@ -85,5 +82,5 @@ def matmul_batch(batched: Batched, a: Array, b: Array) -> Array:
 @rules.decompose(np.dot)
 def dot(a: Array, b: Array) -> Array:
     if not (np.ndim(a) and np.ndim(b)):
-        return as_value(a) * as_value(b)
+        return as_array(a) * as_array(b)
     return a @ b if b.ndim <= 2 or a.ndim == 1 else np.tensordot(a, b, (-1, -2))

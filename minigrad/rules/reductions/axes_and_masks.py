@@ -5,27 +5,14 @@ from typing import Any
 
 import numpy as np
 
-from minigrad.core.tracing import Tracer, drop_derivative
-from minigrad.core.values import as_value
-from minigrad.devices.placement import on_device_of
-from minigrad.operands.conversion import as_operand
+from minigrad.extend import as_array, on_device_of
 from minigrad.rules.common import Axis, axes_of
 from minigrad.typing import Array
-
-
-def as_array(x: Array) -> Array:
-    """A list or a number as something with a shape and a dtype."""
-    return as_value(as_operand(x))
 
 
 def as_dtype(x: Array, dtype: Any) -> Array:
     x = as_array(x)
     return x if dtype is None or x.dtype == dtype else x.astype(dtype)
-
-
-def as_inexact(x: Array) -> Array:
-    x = as_array(x)
-    return x if x.dtype.kind in "fc" else x.astype(np.float64)
 
 
 def counting_dtype(x: Array) -> type[np.floating[Any]]:
@@ -92,11 +79,3 @@ def mask_for(x: Array, where: Array) -> Array:
 
 def masked(x: Array, where: Array, fill: Array) -> Array:
     return x if where is True else np.where(mask_for(x, where), x, x.dtype.type(fill))
-
-
-def holds(condition: Array) -> bool:
-    """Whether a check of the arguments passes: in every entry, and for every example of a batch."""
-    condition = drop_derivative(condition)
-    while isinstance(condition, Tracer) and condition.owner.hidden_axes:
-        condition = condition.value
-    return bool(np.all(condition))

@@ -5,21 +5,22 @@ from typing import Any
 
 import numpy as np
 
-from minigrad import tree
-from minigrad.array.items import accumulate
-from minigrad.core.tracing import drop_derivative, innermost, raw_value
-from minigrad.core.values import zeros
-from minigrad.devices.placement import cast_by, is_on_device, on_device_of
-from minigrad.errors import BatchingError, InputError
+from minigrad import BatchingError, InputError, stop_gradient
+from minigrad.extend import (
+    accumulate,
+    as_array,
+    checked_cast,
+    drop_derivative,
+    holds_everywhere,
+    is_batched,
+    is_on_device,
+    on_device_of,
+    raw_value,
+    zeros,
+)
 from minigrad.rules.reductions import rules
-from minigrad.rules.reductions.axes_and_masks import as_array, as_dtype, holds
+from minigrad.rules.reductions.axes_and_masks import as_dtype
 from minigrad.typing import Array
-
-
-def is_vmap_innermost(*values: Array) -> bool:
-    """If so, declining makes it loop, and check that every example has as many bins."""
-    trace = innermost(values)
-    return trace is not None and trace.hidden_axes > 0
 
 
 @rules.decompose(np.bincount)
@@ -27,14 +28,14 @@ def bincount(x: Array, weights: Array = None, minlength: int = 0) -> Array:
     x = as_array(x)
     if x.ndim != 1 or (weights is not None and np.shape(weights) != x.shape):
         raise ValueError("bincount takes a 1-d array, and weights of the same length")
-    x = cast_by("same_kind" if x.size else "unsafe", x, np.intp)
-    if minlength < 0 or not holds(x >= 0):
+    x = checked_cast(x, np.intp, "same_kind" if x.size else "unsafe")
+    if minlength < 0 or not holds_everywhere(x >= 0):
         raise ValueError("bincount takes no negative values")
-    if holds(x < minlength):
+    if holds_everywhere(x < minlength):
         length = minlength
     elif np.ndim(raw_value(x)) == 1:
         length = int(np.max(x)) + 1
-    elif is_vmap_innermost(x, weights):
+    elif is_batched(x, weights):
         return None
     else:
         raise BatchingError(
@@ -43,7 +44,7 @@ def bincount(x: Array, weights: Array = None, minlength: int = 0) -> Array:
         )
     if weights is None:
         return accumulate(zeros((length,), np.dtype(np.intp), x), x, 1)
-    weights = cast_by("same_kind", weights, np.float64)
+    weights = checked_cast(weights, np.float64, "same_kind")
     return accumulate(zeros((length,), weights.dtype, weights), x, weights)
 
 
@@ -59,28 +60,21 @@ def bin_edges(x: Array, bins: Any = 10, range: Any = None, weights: Array = None
         if is_on_device(x):
             cause = f"bins={bins!r} is an estimator that only NumPy's arrays have."
             raise InputError(cause, "Give the number of bins, or their edges.")
-        if is_vmap_innermost(x, range):
+        if is_batched(x, range):
             return None
-        bins = (
-            len(
-                np.histogram_bin_edges(
-                    drop_derivative(x), bins, tree.map_leaves(drop_derivative, range)
-                )
-            )
-            - 1
-        )
+        bins = len(np.histogram_bin_edges(drop_derivative(x), bins, stop_gradient(range))) - 1
     elif (bins := as_array(bins)).ndim:
-        if bins.ndim > 1 or not holds(bins[:-1] <= bins[1:]):
+        if bins.ndim > 1 or not holds_everywhere(bins[:-1] <= bins[1:]):
             raise ValueError("`bins` must be 1d and increase monotonically, when an array")
         return bins.copy()
     if (count := operator.index(bins)) < 1:
         raise ValueError("`bins` must be positive, when an integer")
     low, high = range if range is not None else (np.min(x), np.max(x)) if x.size else (0, 1)
-    if not holds(np.isfinite(low) & np.isfinite(high) & (low <= high)):
+    if not holds_everywhere(np.isfinite(low) & np.isfinite(high) & (low <= high)):
         raise ValueError("the range of a histogram must be finite, and its max not below its min")
     dtype = np.result_type(low, high, x)
     empty = low == high
-    if not holds(low != high):
+    if not holds_everywhere(low != high):
         low, high = np.where(empty, low - 0.5, low), np.where(empty, high + 0.5, high)
     edges = np.linspace(low, high, count + 1, dtype=dtype if dtype.kind == "f" else np.float64)
     return on_device_of(x, edges)

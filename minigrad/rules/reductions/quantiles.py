@@ -4,19 +4,18 @@ from typing import Any
 
 import numpy as np
 
-from minigrad.core.tracing import Tracer, drop_derivative, raw_value
-from minigrad.devices.placement import on_device_of
+from minigrad.extend import (
+    as_array,
+    as_inexact,
+    drop_derivative,
+    holds_everywhere,
+    is_traced,
+    on_device_of,
+    raw_value,
+)
 from minigrad.rules.common import Axis
 from minigrad.rules.reductions import rules
-from minigrad.rules.reductions.axes_and_masks import (
-    as_array,
-    as_dtype,
-    as_inexact,
-    as_rows,
-    holds,
-    reduced_shape,
-    shaped,
-)
+from minigrad.rules.reductions.axes_and_masks import as_dtype, as_rows, reduced_shape, shaped
 from minigrad.rules.reductions.statistics import aligned_weights, present
 from minigrad.typing import Array, Function
 
@@ -98,7 +97,7 @@ def read_at(ordered: Array, n: Array, q: Array, method: str) -> Array:
     if method in AT_AN_ENTRY:
         return entries(ordered, position)
     below = np.floor(position)
-    if isinstance(q, Tracer):  # at q = 1 the only slope is that from the left
+    if is_traced(q):  # at q = 1 the only slope is that from the left
         below = np.minimum(below, np.maximum(last - 1, 0))
     low, high = entries(ordered, below), entries(ordered, np.minimum(below + 1, last))
     t = on_device_of(ordered, position - below)
@@ -109,14 +108,16 @@ def read_at(ordered: Array, n: Array, q: Array, method: str) -> Array:
 
 def weighted_positions(rows: Array, weights: Array, q: Array, skips_nan: bool) -> Array:
     """The first place in each sorted row at which the share of the weight reaches `q`."""
-    if not holds(weights >= 0):
+    if not holds_everywhere(weights >= 0):
         raise ValueError("Weights must be non-negative.")
     weights = on_device_of(rows, as_dtype(drop_derivative(weights), np.float64))
     if skips_nan:
         weights = np.where(present(rows), weights, 0)
     running = np.cumsum(np.take_along_axis(weights, np.argsort(rows, kind="stable"), -1), axis=-1)
     total = running[..., -1:]
-    if not holds(np.isfinite(total) & ((total > 0) | ~present(rows).any(-1, keepdims=True))):
+    if not holds_everywhere(
+        np.isfinite(total) & ((total > 0) | ~present(rows).any(-1, keepdims=True))
+    ):
         raise ValueError("Weights included NaN, inf or were all zero.")
     share = as_dtype(running / (total + (total == 0)), q.dtype)[..., None, :]
     short = (share < on_device_of(rows, q)[:, None]) | (share == 0)
@@ -145,7 +146,7 @@ def quantile_rules(func: Function, whole: int, skips_nan: bool) -> None:
         dtype = result_dtype(x, q, method, weights is not None)
         shape = (*np.shape(q), *reduced_shape(x.shape, axis, keepdims))
         q = np.ravel(as_inexact(q)) / whole
-        if not holds((q >= 0) & (q <= 1)):
+        if not holds_everywhere((q >= 0) & (q <= 1)):
             raise ValueError(f"q must be in the range [0, {whole}]")
         if skips_nan and not x.size:
             return np.mean(x, axis=axis, keepdims=keepdims)

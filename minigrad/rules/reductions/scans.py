@@ -9,14 +9,11 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
-from minigrad.core.tangents import ZERO, AbstractZero
-from minigrad.registry.derived import conj
-from minigrad.registry.primitive import Builtin
-from minigrad.registry.ruleset import RuleSet
-from minigrad.rules.common import Axis, Batched, Wanted, with_batch_axis
+from minigrad import AbstractZero, RuleSet, primitive
+from minigrad.extend import ZERO, as_array, conj, with_batch_axis
+from minigrad.rules.common import Axis, Batched, Wanted
 from minigrad.rules.reductions import rules
 from minigrad.rules.reductions.axes_and_masks import (
-    as_array,
     as_dtype,
     as_rows,
     from_rows,
@@ -27,7 +24,7 @@ from minigrad.rules.reductions.sums_and_extremes import slope_rules
 from minigrad.typing import Array, Function, Pullback, Tangents
 
 
-@Builtin
+@primitive(pure=True)
 def recurrence(a: Array, b: Array) -> Array:
     """zₖ = aₖ·zₖ₋₁ + bₖ along the last axis, from z₀ = b₀. Both arguments have one shape."""
     z, factors, reach = b.astype(np.result_type(a, b)), a[..., 1:], 1
@@ -119,8 +116,8 @@ def cumsum_frule(tangents: Tangents, x: Array, axis: int | None = None) -> tuple
     return np.cumsum(x, axis), np.cumsum(tangents[0], axis)
 
 
-@rules.rrule(np.cumsum, selective=True)
-def cumsum_rrule(wanted: Wanted, x: Array, axis: int | None = None) -> tuple[Array, Pullback]:
+@rules.rrule(np.cumsum)
+def cumsum_rrule(x: Array, axis: int | None = None) -> tuple[Array, Pullback]:
     y, shape = np.cumsum(x, axis), x.shape
     along = scanned_axis(axis, x.ndim) or 0
     backwards = (*[slice(None)] * along, slice(None, None, -1))

@@ -4,16 +4,18 @@ from typing import Any
 
 import numpy as np
 
-from minigrad.core.tracing import drop_derivative
-from minigrad.devices.placement import on_device_of
-from minigrad.registry.derived import conj
+from minigrad.extend import (
+    as_array,
+    as_inexact,
+    conj,
+    drop_derivative,
+    holds_everywhere,
+    on_device_of,
+)
 from minigrad.rules.common import Axis, axes_of, is_complex
 from minigrad.rules.reductions import rules
 from minigrad.rules.reductions.axes_and_masks import (
-    as_array,
     as_dtype,
-    as_inexact,
-    holds,
     mask_for,
     masked,
     reduced_size,
@@ -55,7 +57,7 @@ def average(
         weights = aligned_weights(weights, x, axis)
         weights = as_dtype(weights, np.result_type(x.dtype, weights.dtype))
         total = np.sum(weights, axis=axis, keepdims=keepdims)
-        if not holds(total != 0):
+        if not holds_everywhere(total != 0):
             raise ZeroDivisionError("Weights sum to zero, can't be normalized")
         y = np.sum(x * weights, axis=axis, keepdims=keepdims) / total
     return (y, shaped(np.broadcast_to(total, y.shape).copy(), y.shape)) if returned else y
@@ -145,9 +147,9 @@ def observation_weights(weights: Array, name: str, x: Array) -> Array:
     weights = as_dtype(weights, np.float64)
     if weights.shape != x.shape[1:]:
         raise RuntimeError(f"{name} must have one entry for each observation")
-    if not holds(~(weights < 0)):
+    if not holds_everywhere(~(weights < 0)):
         raise ValueError(f"{name} cannot be negative")
-    if name == "fweights" and not holds(weights == np.rint(weights)):
+    if name == "fweights" and not holds_everywhere(weights == np.rint(weights)):
         raise TypeError("fweights must be integer")
     return on_device_of(x, weights)
 

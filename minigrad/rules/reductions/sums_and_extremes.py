@@ -6,13 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from minigrad.core.values import broadcast
-from minigrad.registry.derived import conj
-from minigrad.registry.ruleset import RuleSet
-from minigrad.rules.common import Axis, Batched, Wanted, batched_axes
+from minigrad import RuleSet
+from minigrad.extend import as_array, broadcast, conj
+from minigrad.rules.common import Axis, Batched, batched_axes
 from minigrad.rules.reductions import rules
 from minigrad.rules.reductions.axes_and_masks import (
-    as_array,
     as_dtype,
     as_rows,
     counting_dtype,
@@ -80,10 +78,8 @@ def sum_rules(reduce: Function, method: str, average: bool) -> None:
     ) -> tuple[Array, Array]:
         return reduce(x, axis, keepdims=keepdims), reduce(tangents[0], axis, keepdims=keepdims)
 
-    @rules.rrule(reduce, selective=True)
-    def sum_rrule(
-        wanted: Wanted, x: Array, axis: Axis = None, keepdims: bool = False
-    ) -> tuple[Array, Pullback]:
+    @rules.rrule(reduce)
+    def sum_rrule(x: Array, axis: Axis = None, keepdims: bool = False) -> tuple[Array, Pullback]:
         shape = x.shape
 
         def sum_pullback(dy: Array) -> Tangents:
@@ -143,9 +139,9 @@ def slope_rules(
             dx = np.where(weights == 0, 0, dx)
         return y, np.sum(dx * weights, axis, keepdims=keepdims)
 
-    @rules.rrule(reduce, selective=True)
+    @rules.rrule(reduce)
     def reduction_rrule(
-        wanted: Wanted, x: Array, axis: Axis = default_axis, keepdims: bool = False
+        x: Array, axis: Axis = default_axis, keepdims: bool = False
     ) -> tuple[Array, Pullback]:
         y = (getattr(x, method) if method else partial(reduce, x))(axis=axis, keepdims=keepdims)
         return y, lambda dy: (with_kept_axes(dy, x.shape, axis) * conj(slopes_at(x, y, axis)),)

@@ -11,13 +11,10 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
-from minigrad.array.items import accumulate
-from minigrad.core.tracing import convert, raw_value
-from minigrad.core.values import zeros
+from minigrad.extend import accumulate, as_array, concrete, raw_value, zeros
 from minigrad.rules.common import Axis
 from minigrad.rules.reductions import rules
 from minigrad.rules.reductions.axes_and_masks import (
-    as_array,
     as_dtype,
     as_rows,
     counting_dtype,
@@ -139,7 +136,7 @@ def reduceat_rules(ufunc: Any) -> None:
     def reduceat(x: Array, indices: Array, axis: int = 0, dtype: Any = None) -> Array:
         if np.ndim(raw_value(indices)) != 1:  # a batch of them
             return None
-        starts = np.array(convert(indices, lambda given: given.tolist()), np.intp)
+        starts = np.array(concrete(indices), np.intp)
         x = as_array(x)
         axis = normalize_axis_index(axis, x.ndim)
         model = np.ones(x.shape[axis], x.dtype)

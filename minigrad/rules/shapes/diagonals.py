@@ -4,8 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from minigrad.array.items import assign, get_items, update
-from minigrad.core.values import sum_to_shape, zeros
+from minigrad.extend import assign, get_items, sum_to_shape, zeros
 from minigrad.rules.common import Batched
 from minigrad.rules.shapes import rules
 from minigrad.rules.shapes.reshaping import placeholder
@@ -43,7 +42,7 @@ def diag(v: Array, k: int = 0) -> Array:
 @rules.decompose(np.diagflat)
 def diagflat(v: Array, k: int = 0) -> Array:
     blank = zeros((v.size + abs(k),) * 2, v.dtype, v)
-    return update(assign, blank, diagonal_index(v.size, k), np.ravel(v), inplace=True)
+    return assign(blank, diagonal_index(v.size, k), np.ravel(v), inplace=True)
 
 
 def triangle_rules(triangle: Function) -> None:

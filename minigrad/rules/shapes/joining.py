@@ -9,12 +9,17 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
 from minigrad import tree
-from minigrad.array.items import get_items
-from minigrad.core.values import as_value
-from minigrad.devices.placement import cast_by, on_one_device
-from minigrad.rules.common import Batched, Wanted, or_zeros, with_batch_axis
+from minigrad.extend import (
+    as_array,
+    checked_cast,
+    concrete,
+    get_items,
+    on_one_device,
+    with_batch_axis,
+)
+from minigrad.rules.common import Batched, or_zeros
 from minigrad.rules.shapes import rules
-from minigrad.rules.shapes.reshaping import concrete, items_along, placeholder
+from minigrad.rules.shapes.reshaping import items_along, placeholder
 from minigrad.typing import Array, Function, Pullback, Tangents
 
 
@@ -32,8 +37,8 @@ def join_rules(join: Function, places: Function) -> None:
         parts = [or_zeros(t, x, y) for t, x in zip(tangents[0], arrays, strict=True)]
         return y, join(on_one_device(parts), axis)
 
-    @rules.rrule(join, selective=True)
-    def join_rrule(wanted: Wanted, arrays: Array, axis: int = 0) -> tuple[Array, Pullback] | None:
+    @rules.rrule(join)
+    def join_rrule(arrays: Array, axis: int = 0) -> tuple[Array, Pullback] | None:
         if not is_simple(arrays, axis):
             return None
         y = join(on_one_device(arrays), axis)
@@ -59,7 +64,7 @@ def join_rules(join: Function, places: Function) -> None:
     ) -> Array:
         parts = list(arrays)
         dtype = np.result_type(*parts) if dtype is None else dtype
-        parts = [cast_by(casting, as_value(x), dtype) for x in on_one_device(parts)]
+        parts = [checked_cast(as_array(x), dtype, casting) for x in on_one_device(parts)]
         return join(parts, axis) if axis is not None else join([np.ravel(x) for x in parts])
 
 
@@ -119,7 +124,7 @@ def append(x: Array, values: Array, axis: int | None = None) -> Array:
 @rules.decompose(np.insert)
 def insert(x: Array, obj: Any, values: Array, axis: int | None = None) -> Array:
     """NumPy inserts the entries' numbers, which then say where each entry of the result is from."""
-    x, values = on_one_device([as_value(x), as_value(values)])
+    x, values = on_one_device([as_array(x), as_array(values)])
     old, new = np.split(np.arange(x.size + values.size), [x.size])
     sources = np.insert(old.reshape(x.shape), concrete(obj), new.reshape(values.shape), axis)
     return get_items(np.concatenate([np.ravel(x), np.ravel(values).astype(x.dtype)]), sources)

@@ -9,10 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from minigrad.core.values import zeros
-from minigrad.operands.conversion import as_operand
+from minigrad.extend import as_operand, concrete, zeros
 from minigrad.rules.shapes import rules
-from minigrad.rules.shapes.reshaping import concrete, items_along
+from minigrad.rules.shapes.reshaping import items_along
 from minigrad.typing import Array, Function
 
 LAST = slice(-1, None)

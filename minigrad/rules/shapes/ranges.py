@@ -4,9 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from minigrad.core.values import as_value, zeros
-from minigrad.devices.placement import on_device_of, on_one_device
-from minigrad.operands.conversion import as_operand
+from minigrad.extend import as_array, as_operand, on_device_of, on_one_device, zeros
 from minigrad.rules.shapes import rules
 from minigrad.typing import Array
 
@@ -76,7 +74,7 @@ def geomspace(
     dtype: Any = None,
     axis: int = 0,
 ) -> Array:
-    inexact = np.result_type(as_value(start), as_value(stop), 1.0, np.dtype(dtype))
+    inexact = np.result_type(as_array(start), as_array(stop), 1.0, np.dtype(dtype))
     start, stop = promoted(start, inexact), promoted(stop, inexact)
     # Turn the start onto the positive axis, so that no logarithm crosses its branch cut.
     phase = np.sign(start)

@@ -7,14 +7,18 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 from numpy.lib.stride_tricks import sliding_window_view
 
-from minigrad.array.items import get_items
-from minigrad.core.tracing import innermost
-from minigrad.core.values import as_value
-from minigrad.devices.placement import is_on_device, on_device_of
-from minigrad.operands.conversion import as_operand
+from minigrad.extend import (
+    as_array,
+    as_operand,
+    concrete,
+    get_items,
+    is_on_device,
+    is_traced,
+    on_device_of,
+)
 from minigrad.rules.common import Axis
 from minigrad.rules.shapes import rules
-from minigrad.rules.shapes.reshaping import as_shape, concrete, items_along, placeholder
+from minigrad.rules.shapes.reshaping import as_shape, items_along, placeholder
 from minigrad.typing import Array
 
 _FEW_SLICES = 32  # up to here, adding slices in the pullback is quicker than a scatter
@@ -61,7 +65,7 @@ def roll(x: Array, shift: Any, axis: Axis = None) -> Array:
         return x.copy()
     for by, a in zip(shifts, axes.tolist(), strict=True):
         length = x.shape[a]
-        if innermost([by]) is not None or is_on_device(by):  # it is not ours to read
+        if is_traced(by) or is_on_device(by):  # it is not ours to read
             places = on_device_of(by, np.arange(length))
             x = items_along(x, a, (places - np.astype(by, np.intp)) % length)
         else:
@@ -106,7 +110,7 @@ def meshgrid(*xs: Array, copy: bool = True, sparse: bool = False, indexing: str 
 
 @rules.decompose(np.ix_)
 def ix(*sequences: Array) -> tuple[Array, ...]:
-    xs = [as_value(as_operand(x)) for x in sequences]
+    xs = [as_array(x) for x in sequences]
     if any(x.ndim != 1 for x in xs):
         raise ValueError("Cross index must be 1 dimensional")
     xs = [np.flatnonzero(x) if x.dtype.kind == "b" else x for x in xs]

@@ -7,27 +7,14 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
-from minigrad import tree
-from minigrad.array.items import get_items
-from minigrad.core.tangents import DOES_NOT_EXIST
-from minigrad.core.tracing import Tracer, convert
-from minigrad.core.values import sum_to_shape
-from minigrad.devices.placement import is_on_device, read_on_host
-from minigrad.rules.common import Axis, Batched, Wanted
+from minigrad.extend import DOES_NOT_EXIST, get_items, sum_to_shape
+from minigrad.rules.common import Axis, Batched
 from minigrad.rules.shapes import rules
 from minigrad.typing import Array, Pullback, Tangents
 
 
 def as_shape(shape: Any) -> tuple[int, ...]:
     return tuple(map(int, shape)) if np.iterable(shape) else (int(shape),)
-
-
-def concrete(option: Any) -> Any:
-    """Plain numbers for an option that decides a shape. Under `jit` this makes a guard."""
-    return tree.map_leaves(
-        lambda n: convert(n, read_on_host)[()] if isinstance(n, Tracer) or is_on_device(n) else n,
-        option,
-    )
 
 
 def placeholder(x: Array) -> Array:
@@ -45,8 +32,8 @@ def reshape_frule(tangents: Tangents, x: Array, shape: Any) -> tuple[Array, Arra
     return x.reshape(shape), tangents[0].reshape(shape)
 
 
-@rules.rrule(np.reshape, selective=True)
-def reshape_rrule(wanted: Wanted, x: Array, shape: Any) -> tuple[Array, Pullback]:
+@rules.rrule(np.reshape)
+def reshape_rrule(x: Array, shape: Any) -> tuple[Array, Pullback]:
     original = x.shape
     return x.reshape(shape), lambda dy: (dy.reshape(original), DOES_NOT_EXIST)
 
@@ -91,10 +78,8 @@ def broadcast_frule(
     return np.broadcast_to(x, shape), np.broadcast_to(tangents[0], shape)
 
 
-@rules.rrule(np.broadcast_to, selective=True)
-def broadcast_rrule(
-    wanted: Wanted, x: Array, shape: Any, subok: bool = False
-) -> tuple[Array, Pullback]:
+@rules.rrule(np.broadcast_to)
+def broadcast_rrule(x: Array, shape: Any, subok: bool = False) -> tuple[Array, Pullback]:
     original = x.shape
     return np.broadcast_to(x, shape), lambda dy: (sum_to_shape(dy, original), DOES_NOT_EXIST)
 

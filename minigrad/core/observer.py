@@ -1,0 +1,30 @@
+"""The one way to watch a differentiation: `explain`, `debug_nans` and `checkpoint` all use it."""
+
+from collections.abc import Sequence
+from functools import partial
+from typing import Any
+
+from minigrad.core.rule import Rule, Run
+from minigrad.core.tracing import Tracer
+from minigrad.typing import Args, Array, Function, Kwargs
+
+
+class Observer:
+    """Override what you need, and attach it with `trace.observed_by(observer)`."""
+
+    reads_values = False  # if so, `jit` runs eagerly, since a compiled program runs no rule
+    needs_whole_tape = False  # if so, a checkpoint tapes its steps as any function does
+
+    def around(self, run: Run, rule: Rule, args: Args, kwargs: Kwargs) -> Array:
+        """Called in place of each `run(rule, args, kwargs)`. It may run a changed rule."""
+        return run(rule, args, kwargs)
+
+    def unwrapped(self, tracer: Tracer, result: Any, to: Function | None) -> None:
+        """The tracer was converted `to` a plain type, or with `None`, lost its derivative."""
+
+
+def observed(run: Run, observers: Sequence[Observer]) -> Run:
+    """`run`, with each observer around it. The first one is outermost."""
+    for observer in reversed(dict.fromkeys(observers)):
+        run = partial(observer.around, run)
+    return run

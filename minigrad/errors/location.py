@@ -1,0 +1,65 @@
+"""Finding the user's line on the stack, beneath the frames of minigrad, libraries and plugins."""
+
+import linecache
+import os
+import sys
+import warnings
+from collections.abc import Iterable, Iterator
+from types import FrameType
+
+# Discovery adds the package of each installed plugin.
+LIBRARIES = {"minigrad", "numpy", "scipy", "cupy", "pandas", "pluggy"}
+_PLUMBING = {"contextlib", "functools", "copy"}
+# Whatever these call is a rule. A primitive's own body is called from elsewhere.
+_CALL_RULES = ("minigrad.core.", "minigrad.registry.adapt", "minigrad.registry.derived")
+
+
+def callers() -> Iterator[FrameType]:
+    """The frames on the stack, innermost first."""
+    frame: FrameType | None = sys._getframe(1)
+    while frame is not None:
+        yield frame
+        frame = frame.f_back
+
+
+def module_of(frame: FrameType) -> str:
+    return str(frame.f_globals.get("__name__", ""))
+
+
+def is_library(module: str) -> bool:
+    package = module.partition(".")[0]
+    return package in LIBRARIES or package in _PLUMBING
+
+
+def users_frame(outermost_first: Iterable[FrameType]) -> FrameType | None:
+    """The innermost frame of the user's. A rule is theirs only if its caller's package has it."""
+    found, users_package, plugins, caller = None, "", set(), ""
+    for frame in outermost_first:
+        module = module_of(frame)
+        package = module.partition(".")[0]
+        if caller.startswith(_CALL_RULES) and found and package != users_package:
+            plugins.add(package)
+        if not is_library(module) and package not in plugins:
+            found, users_package = frame, package
+        caller = module
+    return found
+
+
+def current_users_frame() -> FrameType | None:
+    return users_frame(reversed(list(callers())))
+
+
+def source_line(path: str, number: int) -> str:
+    return f"{os.path.basename(path)}:{number}   {linecache.getline(path, number).strip()}".rstrip()
+
+
+def user_line() -> str:
+    """The line that the user's code is at, as `file:number   code`."""
+    frame = current_users_frame()
+    return source_line(frame.f_code.co_filename, frame.f_lineno) if frame else "(unknown line)"
+
+
+def warn(warning: Warning) -> None:
+    """Issue a warning that points at the user's line."""
+    frame = current_users_frame()
+    warnings.warn(warning, stacklevel=list(callers()).index(frame) + 1 if frame else 1)
