@@ -131,7 +131,8 @@ def _unflatten(structure: Structure, supply: Iterator[Any]) -> Tree:
 
 def unflatten(structure: Structure, new_leaves: Iterable[Any]) -> Tree:
     """The tree that has this structure and these leaves."""
-    return _unflatten(structure, iter(new_leaves))
+    supply = iter(new_leaves)
+    return next(supply) if structure is LEAF else _unflatten(structure, supply)
 
 
 def map_leaves(change: Callable[[Any], Any], tree: Tree, ancestors: tuple[int, ...] = ()) -> Tree:

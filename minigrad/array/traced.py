@@ -42,8 +42,7 @@ class TracedArray(ArrayMethods):
 
     shape = property(vars(Tracer)["shape"].fget, _set_shape)
 
-    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *args: Array, **kwargs: Any) -> Array:
-        return ufuncs.dispatch(ufunc, method, args, kwargs)
+    __array_ufunc__ = ufuncs.array_ufunc
 
     def __array_function__(
         self, func: Function, types: Collection[type], args: Args, kwargs: Kwargs

@@ -20,15 +20,15 @@ from minigrad.errors import InputError, TracedConversionError
 from minigrad.operands.conversion import as_operand, checked_cast, is_object_array, is_scalar
 from minigrad.operands.copies import current_value
 from minigrad.operands.indices import as_index
-from minigrad.typing import Args, Array, Kwargs
+from minigrad.typing import Args, Array
 
 
-def dispatch(ufunc: np.ufunc, method: str, args: Args, kwargs: Kwargs) -> Array:
+def array_ufunc(self: Tracer, ufunc: np.ufunc, method: str, *args: Array, **kwargs: Any) -> Array:
     if method == "at":
         return _at(ufunc, *args)
     operands: list[Array] = []
     for arg in args:
-        if isinstance(arg, Tracer) or (type(arg) is np.ndarray and not arg.dtype.hasobject):
+        if (type(arg) is np.ndarray and not arg.dtype.hasobject) or isinstance(arg, Tracer):
             operands.append(arg)
         elif isinstance(arg, AbstractZero):
             return NotImplemented

@@ -6,7 +6,7 @@ from minigrad.core.differentiation import Differentiation
 from minigrad.core.rule import Rule
 from minigrad.core.tangents import DOES_NOT_EXIST, ZERO, AbstractZero, force
 from minigrad.core.tracing import Tracer, bind
-from minigrad.core.values import broadcasts_to, cast, is_perturbable
+from minigrad.core.values import PLAIN, broadcasts_to, cast, is_perturbable
 from minigrad.errors import messages
 from minigrad.typing import Args, Array, Kwargs
 
@@ -33,15 +33,22 @@ class ForwardTrace(Differentiation):
 
         if not any_moves:  # then neither does the result
             return self.join(rule, bind(rule.func, primals, kwargs), ZERO)
-        result = rule.evaluate(tuple(tangents), primals, kwargs)
-        return None if result is None else self.join(rule, *result)
+        if (result := rule.call(tuple(tangents), *primals, **kwargs)) is None:
+            return None
+        if type(result) is not tuple or len(result) != 2:
+            messages.check_result(rule, "frule", result)
+        y, dy = result
+        if type(y) in PLAIN and type(dy) in PLAIN and y.dtype is dy.dtype:
+            if y.shape == dy.shape and y.dtype.kind == "f":
+                return self.wrap(self, y, dy)
+        return self.join(rule, y, dy)
 
     def split(self, arg: Array) -> tuple[Array, Array, bool]:
         """For an argument that is no tracer of ours: its primal, its tangent, and if that moves."""
         return self.keep(arg), ZERO if is_perturbable(arg) else DOES_NOT_EXIST, False
 
     def join(self, rule: Rule, y: Array, dy: Array) -> Array:
-        """Make a tracer of a rule's result and its tangent."""
+        """For any other result: check its tangent, fit that to it, and make a tracer."""
         y, dy = self.checked_result(rule, y), self.checked_result(rule, force(dy))
         if not is_perturbable(y):
             return y

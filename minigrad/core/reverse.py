@@ -14,6 +14,7 @@ from minigrad.core.observer import Observer
 from minigrad.core.rule import Rule, Rules
 from minigrad.core.tracing import IMMUTABLE, Tracer, Wrap
 from minigrad.core.values import is_perturbable
+from minigrad.errors import messages
 from minigrad.typing import Args, Array, Kwargs, Pullback
 
 
@@ -52,6 +53,8 @@ class ReverseTrace(Differentiation):
         for arg in args:
             if type(arg) in IMMUTABLE:
                 primal, parent = arg, None
+            elif type(arg) is ndarray:
+                primal, parent = self.keep(arg), None
             elif isinstance(arg, Tracer) and arg.owner is self:
                 primal, parent = arg.value, arg.payload
             else:
@@ -61,10 +64,13 @@ class ReverseTrace(Differentiation):
         if kwargs:
             kwargs = {name: self.split(value)[0] for name, value in kwargs.items()}
 
-        # A node is true and `None` is false, so `parents` also says which cotangents are wanted.
-        result = rule.evaluate(parents, primals, kwargs)
+        if rule.selective:  # a node is true and `None` is false, so this says what is wanted
+            primals.insert(0, parents)
+        result = rule.call(*primals, **kwargs) if kwargs else rule.call(*primals)
         if result is None:
             return None
+        if type(result) is not tuple or len(result) != 2 or not callable(result[1]):
+            messages.check_result(rule, "rrule", result)
         y, pullback = result
         if type(y) is float64 or (type(y) is ndarray and y.dtype.kind == "f"):
             node = Node(y)

@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, Literal, TypeAlias
 
-from minigrad.errors import messages
 from minigrad.errors.names import name_of
 from minigrad.typing import Args, Array, Function, Kwargs
 
@@ -45,19 +44,6 @@ class Rule:
         if self.keywords is not None and not self.keywords.issuperset(kwargs):
             return False
         return self.condition is None or bool(self.condition(*args, **kwargs))
-
-    def evaluate(self, first: Args, args: Args, kwargs: Kwargs) -> tuple[Array, Any] | None:
-        """Call an frule or an rrule. `first` is the tangents, or which cotangents are wanted."""
-        if self.selective or self.kind == "frule":
-            result = self.call(first, *args, **kwargs)
-        else:
-            result = self.call(*args, **kwargs)
-        match result:
-            case (y, derivative) if callable(derivative) or self.kind == "frule":
-                return y, derivative
-            case None:
-                return None
-        raise messages.malformed_result(self, self.kind, result)
 
 
 Rules: TypeAlias = Mapping[Function, tuple[Rule, ...]]  # for each function, those to try in turn

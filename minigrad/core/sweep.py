@@ -3,16 +3,13 @@
 from collections.abc import Iterable
 
 import numpy as np
-from numpy import float64, ndarray
 
 from minigrad.core.reverse import Node, TapeEntry
 from minigrad.core.rule import Rule
 from minigrad.core.tangents import AbstractZero, force
-from minigrad.core.values import as_value, broadcasts_to, cast, sum_to_shape
+from minigrad.core.values import PLAIN, as_value, broadcasts_to, cast, sum_to_shape
 from minigrad.errors import EscapedTracerError, messages
 from minigrad.typing import Array
-
-_PLAIN = frozenset({ndarray, float64})
 
 
 class Sweep:
@@ -44,7 +41,7 @@ class Sweep:
                 if parent is None:
                     continue
                 if not (
-                    type(cotangent) in _PLAIN
+                    type(cotangent) in PLAIN
                     and cotangent.shape == parent.shape
                     and cotangent.dtype is parent.dtype
                 ):

@@ -10,6 +10,7 @@ from minigrad.core.reverse import Node, ReverseTrace
 from minigrad.core.rule import Rule
 from minigrad.core.sweep import Sweep
 from minigrad.core.tangents import DOES_NOT_EXIST, ZERO, AbstractZero, force
+from minigrad.core.tracing import Tracer
 from minigrad.core.values import is_perturbable
 from minigrad.errors import messages
 from minigrad.typing import Array
@@ -28,7 +29,7 @@ class TreeForwardTrace(ForwardTrace):
     """The tangent of a tree is a tree of tangents."""
 
     def split(self, arg: tree.Tree) -> tuple[tree.Tree, tree.Tree, bool]:
-        if self.owns(arg):
+        if isinstance(arg, Tracer) and arg.owner is self:
             return arg.value, arg.payload, arg.payload is not ZERO
         if not tree.may_hold_arrays(arg):
             return super().split(arg)

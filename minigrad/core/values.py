@@ -11,6 +11,7 @@ from minigrad.typing import Array
 
 Shape = tuple[int, ...]
 NUMBERS = frozenset({float, int, complex, bool})
+PLAIN = frozenset({ndarray, np.float64})  # the usual types of a value that nothing traces
 
 
 def is_array(x: object) -> bool:

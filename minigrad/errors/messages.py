@@ -67,13 +67,15 @@ def escaped_in_pullback(rule: object, error: errors.EscapedTracerError) -> error
     return blamed
 
 
-def malformed_result(rule: object, hook: str, result: object) -> errors.RuleError:
-    if isinstance(result, (tuple, list)) and len(result) == 2:
+def check_result(rule: object, hook: str, result: object) -> None:
+    """Raise unless an frule's or an rrule's result is the pair that it should be."""
+    if not (isinstance(result, (tuple, list)) and len(result) == 2):
+        form = "(y, dy)" if hook == "frule" else "(y, pullback)"
+        fix = f"Return {form}, or None to decline the call."
+        raise errors.RuleError(f"{rule} did not return {form}.", fix)
+    if hook == "rrule" and not callable(result[1]):
         fix = "Return (y, pullback), with a function last."
-        return errors.RuleError(f"{rule} returned no pullback.", fix)
-    form = "(y, dy)" if hook == "frule" else "(y, pullback)"
-    fix = f"Return {form}, or None to decline the call."
-    return errors.RuleError(f"{rule} did not return {form}.", fix)
+        raise errors.RuleError(f"{rule} returned no pullback.", fix)
 
 
 def check_cotangents(rule: object, cotangents: object, count: int) -> None:

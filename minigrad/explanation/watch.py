@@ -23,7 +23,7 @@ from minigrad.errors.location import callers
 from minigrad.explanation.journal import Journal, short_name
 from minigrad.explanation.steps import Send, Step
 from minigrad.explanation.summary import printable, summarise
-from minigrad.registry.adapt import call_without_derivative
+from minigrad.registry.adapt import call_rule, call_without_derivative
 from minigrad.transforms.control import ignore, stop_gradient
 from minigrad.typing import Args, Array, Function, Kwargs, Tangents
 
@@ -135,7 +135,7 @@ class ForwardWatcher(Watcher):
         returned: list[Array] = []
 
         def call(tangents: Tangents, /, *args: Any, **kwargs: Any) -> Any:
-            result = rule.evaluate(tangents, args, kwargs)
+            result = call_rule(rule, tangents, args, kwargs)
             if result is not None:
                 returned.extend(tree.leaves(result[1]))
             return result

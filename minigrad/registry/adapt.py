@@ -17,7 +17,7 @@ from minigrad.core.rule import Rule
 from minigrad.core.tangents import Thunk, force
 from minigrad.core.tracing import bind
 from minigrad.core.unwrapping import drop_derivative
-from minigrad.errors import MinigradError, RuleError
+from minigrad.errors import MinigradError, RuleError, messages
 from minigrad.operands.conversion import packed
 from minigrad.operands.copies import current_value, private_copy, without_derivatives
 from minigrad.registry.declared import Chain, Declared, Hook, NoDerivative
@@ -62,6 +62,15 @@ def _from_declared(declared: Declared, hook: Hook, func: Function, plugin: str) 
     return replace(rule, call=Guard(rule), selective=hook == "rrule", writes=hook == "rrule")
 
 
+def call_rule(rule: Rule, first: Args, args: Args, kwargs: Kwargs) -> tuple[Array, Any] | None:
+    """Call an frule or an rrule outside a trace. `first` is the tangents, or what is wanted."""
+    leading = (first,) if rule.selective or rule.kind == "frule" else ()
+    result: tuple[Array, Any] | None = rule.call(*leading, *args, **kwargs)
+    if result is not None:
+        messages.check_result(rule, rule.kind, result)
+    return result
+
+
 def call_without_derivative(func: Function, /, *args: Any, **kwargs: Any) -> Any:
     """Make a non-differentiable call: on plain values, and with nothing put on a tape."""
     if type(func) is np.ufunc:  # it runs no code of the user's, and returns new arrays
@@ -90,7 +99,7 @@ class Guard:
         # Other pullbacks hold the same primals, so a write into one must fail.
         args, kwargs = tree.map_leaves(lambda x: read_only(current_value(x)), (args, kwargs))
         try:
-            return self.rule.evaluate(first, args, kwargs)
+            return call_rule(self.rule, first, args, kwargs)
         except MinigradError:
             raise
         except Exception as error:

@@ -50,7 +50,7 @@ def _process_plugins() -> list[Plugin]:
 def current_snapshot() -> Snapshot:
     """The snapshot for a transform that starts now. Any change of plugins gives a new one."""
     local, observers, base = _scope.get()
-    key = (base, *[id(plugin) for _, plugin in local])
+    key = (base, *[id(plugin) for _, plugin in local]) if local else (base,)
     found = (None if local else base) or _snapshots.get(key)
     if found is None:
         with _lock:

@@ -15,7 +15,7 @@ from minigrad.core.pausing import is_paused
 from minigrad.core.rule import DECLINED, first_result
 from minigrad.core.tracing import Trace, bind, innermost, running
 from minigrad.errors import InputError
-from minigrad.operands.conversion import is_object_array, is_traced, packed
+from minigrad.operands.conversion import packed
 from minigrad.registry.declared import Hook, NoDerivative
 from minigrad.registry.signatures import Signature
 from minigrad.registry.wrapper import Wrapper
@@ -50,7 +50,7 @@ class Primitive(Wrapper):
         self.rulebooks: WeakKeyDictionary[object, Any] = WeakKeyDictionary()
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
-        values, traces = (*args, *kwargs.values()), running.get()
+        values, traces = (*args, *kwargs.values()) if kwargs else args, running.get()
         if traces and _has_object_array(values):
             args, kwargs = tree.map_leaves(packed, (args, kwargs))
             values = (*args, *kwargs.values())
@@ -58,7 +58,7 @@ class Primitive(Wrapper):
             return bind(self, *self.signature(args, kwargs))
         if self.effect and traces and isinstance(traces[0], RecordingTrace):
             return traces[0].process(self, *self.signature(args, kwargs))
-        if self.pure and not is_traced(result := self.function(*args, **kwargs)):
+        if self.pure and innermost([result := self.function(*args, **kwargs)]) is None:
             return result  # it closes over nothing traced, so there is nothing to cut
         for trace in reversed(traces):
             if isinstance(trace, Differentiation) and not is_paused(trace):
@@ -87,9 +87,10 @@ class Primitive(Wrapper):
 
 def _has_object_array(values: Args) -> bool:
     for value in values:
-        if is_object_array(value):
-            return True
-        if tree.may_hold_arrays(value) and _has_object_array(tree.leaves(value)):
+        if isinstance(value, np.ndarray):
+            if value.dtype.hasobject:
+                return True
+        elif tree.may_hold_arrays(value) and _has_object_array(tree.leaves(value)):
             return True
     return False
 

@@ -31,6 +31,7 @@ from minigrad.operands.conversion import as_operand
 from minigrad.operands.copies import private_copy
 from minigrad.operands.creation import broadcast
 from minigrad.operands.indices import as_index
+from minigrad.registry.adapt import call_rule
 from minigrad.registry.declared import Hook
 from minigrad.registry.plugins import current_snapshot
 from minigrad.registry.primitive import Primitive, is_interceptable
@@ -106,7 +107,7 @@ def rrule(func: Function, /, *args: Any, **kwargs: Any) -> tuple[Array, Pullback
         if rule.kind == "decompose":
             y, pullback = vjp(call, *args, disconnected="symbolic", allow_int=True)
             return None if y is None else (y, pullback)
-        if (result := rule.evaluate([_wanted(arg) for arg in args], args, kwargs)) is None:
+        if (result := call_rule(rule, [_wanted(arg) for arg in args], args, kwargs)) is None:
             return None
         return tree.map_leaves(private_copy, result[0]), _finished(rule, result[1], args)
 
@@ -177,7 +178,7 @@ def frule(
             return None if y is None else (y, tree.unflatten(tree.flatten(y)[1], found))
         if rule.kind == "non_differentiable" or is_still:
             return bind(func, args, kwargs), ZERO
-        if (result := rule.evaluate(tangents, args, kwargs)) is None:
+        if (result := call_rule(rule, tangents, args, kwargs)) is None:
             return None
         y, dy = result[0], force(result[1])
         if rule.elementwise and is_value(y) and not isinstance(dy, AbstractZero):

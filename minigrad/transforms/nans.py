@@ -22,6 +22,7 @@ from minigrad.errors.location import user_line
 from minigrad.errors.names import name_of
 from minigrad.operands.conversion import conj
 from minigrad.operands.creation import broadcast, zeros
+from minigrad.registry.adapt import call_rule
 from minigrad.registry.discovery import own_rules
 from minigrad.registry.plugins import observing
 from minigrad.registry.primitive import primitive
@@ -73,7 +74,7 @@ def _repaired(plain: Array, strong: Array) -> Array:
 
 @np.errstate(all="ignore")
 def _frule_with_strong_zeros(rule: Rule, tangents: Tangents, /, *args: Any, **kwargs: Any) -> Any:
-    if (result := rule.evaluate(tangents, args, kwargs)) is None:
+    if (result := call_rule(rule, tangents, args, kwargs)) is None:
         return None
     structure = tree.flatten(result[0])[1]
     plain = tree.leaves_like(structure, result[1], AbstractZero)
@@ -92,7 +93,7 @@ def _rrule_with_strong_zeros(rule: Rule, wanted: Args, /, *args: Any, **kwargs: 
     shape = np.broadcast_shapes(*[x.shape for x in args if is_value(x)])
     pairs = zip(wanted, args, strict=True)
     full = [broadcast(x, shape) if needed and x.shape != shape else x for needed, x in pairs]
-    if (result := rule.evaluate(wanted, full, kwargs)) is None:
+    if (result := call_rule(rule, wanted, full, kwargs)) is None:
         return None
     y, pullback = result
 
@@ -168,7 +169,7 @@ def nan_error(cause: str, line: str | None = None) -> NaNError:
 def _watched_rule(rule: Rule, first: Args, /, *args: Array, **kwargs: Any) -> Any:
     name = name_of(rule.func)
     had_nans = rule.kind == "frule" and _count_nans(first)
-    if (result := rule.evaluate(first, args, kwargs)) is None:
+    if (result := call_rule(rule, first, args, kwargs)) is None:
         return None
     y, derivative = result
     if _makes_nan(rule, tree.leaves((args, kwargs)), y):

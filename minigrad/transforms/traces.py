@@ -1,5 +1,6 @@
 """The engine's two traces as the transforms run them: on arrays that the user can write into."""
 
+import itertools
 import threading
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -125,5 +126,4 @@ def pull_back(
 
 def consuming(tape: list[TapeEntry]) -> Iterator[TapeEntry]:
     """Walk the tape backwards, freeing each entry's arrays on the way."""
-    while tape:
-        yield tape.pop()
+    return map(list.pop, itertools.repeat(tape, len(tape)))

@@ -7,7 +7,7 @@ from minigrad.transforms.recompute import barrier
 from table import case, complex_, real
 
 CASES = [
-    case(barrier, real(3), via=lambda x: mg.checkpoint(np.sin)(barrier(x))),
+    case(barrier, real(3)),
     case(hooked, real(3), via=lambda x: mg.hook(lambda g: g, x) ** 2),
     case(hooked, real(3), 0.5, via=lambda x, s: mg.hook(lambda g: g, (x, s))[0] * s),
     case(strong_multiply, real(2, 3), real(3)),

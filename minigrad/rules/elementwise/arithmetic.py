@@ -1,17 +1,22 @@
-"""The operators. They are the hottest rules, so each keeps only what its pullback needs."""
+"""The operators. They are the hottest rules, so each keeps only what its pullback needs.
+
+A pullback multiplies by the conjugate of each slope, which for real numbers is the slope itself.
+The engine undoes any broadcasting.
+"""
 
 import numpy as np
 from numpy import float64
 
 from minigrad import AbstractZero
 from minigrad.extend import ZERO, conj
-from minigrad.rules.common import Wanted, is_complex
+from minigrad.rules.common import Wanted
 from minigrad.rules.elementwise import rules
 from minigrad.typing import Array, Pullback, Tangents
 
 
 @rules.frule(np.add)
 def add_frule(tangents: Tangents, a: Array, b: Array) -> tuple[Array, Array]:
+    """d(a + b) = da + db"""
     return a + b, tangents[0] + tangents[1]
 
 
@@ -26,6 +31,7 @@ def add_pullback(dy: Array) -> Tangents:
 
 @rules.frule(np.subtract)
 def subtract_frule(tangents: Tangents, a: Array, b: Array) -> tuple[Array, Array]:
+    """d(a - b) = da - db"""
     return a - b, tangents[0] - tangents[1]
 
 
@@ -40,14 +46,16 @@ def subtract_pullback(dy: Array) -> Tangents:
 
 @rules.frule(np.multiply)
 def multiply_frule(tangents: Tangents, a: Array, b: Array) -> tuple[Array, Array]:
+    """d(a·b) = da·b + a·db"""
     da, db = tangents
     return a * b, da * b + db * a
 
 
 @rules.rrule(np.multiply, selective=True)
 def multiply_rrule(wanted: Wanted, a: Array, b: Array) -> tuple[Array, Pullback]:
+    """The cotangents are dy·b and dy·a."""
     y = a * b
-    if type(y) is not float64 and is_complex(y):
+    if type(y) is not float64 and (type(y) is complex or y.dtype.kind == "c"):
         a, b = conj(a), conj(b)
     if not wanted[1]:
         return y, lambda dy: (dy * b, ZERO)
@@ -58,13 +66,15 @@ def multiply_rrule(wanted: Wanted, a: Array, b: Array) -> tuple[Array, Pullback]
 
 @rules.frule(np.divide)
 def divide_frule(tangents: Tangents, a: Array, b: Array) -> tuple[Array, Array]:
+    """d(a / b) = (da - y·db) / b, a form with no b² that could overflow."""
     da, db = tangents
     y = a / b
-    return y, (da - db * y) / b  # no b², which could overflow
+    return y, (da - db * y) / b
 
 
 @rules.rrule(np.divide, selective=True)
 def divide_rrule(wanted: Wanted, a: Array, b: Array) -> tuple[Array, Pullback]:
+    """The cotangents are dy / b and -y·dy / b."""
     y = a / b
     divisor, quotient = conj(b), conj(y) if wanted[1] else ZERO
 
@@ -97,6 +107,7 @@ def exponent_slope(y: Array, a: Array) -> Array:
 
 @rules.frule(np.power)
 def power_frule(tangents: Tangents, a: Array, b: Array) -> tuple[Array, Array]:
+    """d(aᵇ) = b·aᵇ⁻¹·da + aᵇ·log a·db"""
     da, db = tangents
     y = a**b
     dy = ZERO if isinstance(da, AbstractZero) else da * base_slope(a, b)
@@ -107,5 +118,7 @@ def power_frule(tangents: Tangents, a: Array, b: Array) -> tuple[Array, Array]:
 def power_rrule(wanted: Wanted, a: Array, b: Array) -> tuple[Array, Pullback]:
     y = a**b
     by_base = conj(base_slope(a, b)) if wanted[0] else ZERO
-    by_exponent = conj(exponent_slope(y, a)) if wanted[1] else ZERO
+    if not wanted[1]:
+        return y, lambda dy: (by_base * dy, ZERO)
+    by_exponent = conj(exponent_slope(y, a))
     return y, lambda dy: (by_base * dy, by_exponent * dy)

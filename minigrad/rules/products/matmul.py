@@ -20,6 +20,7 @@ def product(a: Array, b: Array) -> Array:
 
 @rules.frule(np.matmul)
 def matmul_frule(tangents: Tangents, a: Array, b: Array) -> tuple[Array, Array]:
+    """d(AB) = dA B + A dB"""
     da, db = tangents
     return product(a, b), product(da, b) + product(a, db)
 
@@ -51,8 +52,11 @@ def right_cotangent(dy: Array, a: Array, shape: tuple[int, ...]) -> Array:
 
 @rules.rrule(np.matmul, selective=True)
 def matmul_rrule(wanted: Wanted, a: Array, b: Array) -> tuple[Array, Pullback]:
+    """The cotangents are dY Bᴴ and Aᴴ dY."""
     y, a_shape, b_shape = product(a, b), a.shape, b.shape
-    left, right = conj(a) if wanted[1] else None, conj(b) if wanted[0] else None
+    if y.dtype.kind == "c":
+        a, b = conj(a), conj(b)
+    left, right = a if wanted[1] else None, b if wanted[0] else None
 
     def matmul_pullback(dy: Array) -> Tangents:
         return (
