@@ -9,11 +9,11 @@ An alias has no docstring at run time, so here are `Array`, `Tangents` and `Pull
 >>> double_rrule(3.0)[1](1.0)
 (2.0,)
 
-`Mode` and `Disconnected` let a function of yours pass an option on:
+`Function`, `Mode` and `Disconnected` let a function of yours pass its arguments on:
 
->>> def slopes(x: Array, mode: Mode, disconnected: Disconnected) -> Array:
-...     return mg.jacobian(np.floor, mode=mode, disconnected=disconnected)(x)
->>> slopes(1.5, "reverse", "symbolic")
+>>> def slopes(f: Function, x: Array, mode: Mode, disconnected: Disconnected) -> Array:
+...     return mg.jacobian(f, mode=mode, disconnected=disconnected)(x)
+>>> slopes(np.floor, 1.5, "reverse", "symbolic")
 Zero()
 """
 
@@ -36,6 +36,7 @@ __all__ = [
     "BatchRule",
     "Disconnected",
     "FRule",
+    "Function",
     "Mode",
     "Pullback",
     "RRule",

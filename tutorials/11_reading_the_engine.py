@@ -23,6 +23,7 @@ from minigrad.array.traced import TracedArray
 from minigrad.core.differentiation import Differentiation
 from minigrad.core.forward import ForwardTrace
 from minigrad.core.reverse import Node, ReverseTrace
+from minigrad.core.rule import first_result
 from minigrad.core.sweep import Sweep
 from minigrad.core.tracing import Trace, Tracer, bind, innermost
 from minigrad.registry.plugins import current_snapshot
@@ -41,7 +42,7 @@ print(core.__doc__)
 # ## A traced value
 #
 # `Dual` had a primal and a tangent, and `Var` a primal and a tape. A `Tracer` is both: it has a
-# `value`, the trace that is its `owner`, and a `link` whose meaning is up to that trace. Its
+# `value`, the trace that is its `owner`, and a `payload` whose meaning is up to that trace. Its
 # subclass in `minigrad/array` adds operators and NumPy's protocols, and no calculus.
 
 # %%
@@ -57,7 +58,7 @@ def peel(x):
     layer = x
     while isinstance(layer, Tracer):
         owner = layer.owner
-        print(f"{type(owner).__name__}, level {owner.level}, link {type(layer.link).__name__}")
+        print(f"{type(owner).__name__}, level {owner.level}: {type(layer.payload).__name__}")
         layer = layer.value
     print(layer)
     return x
@@ -66,7 +67,7 @@ def peel(x):
 _ = mg.jvp(mg.grad(peel), (2.0,), (1.0,))
 
 # %% [markdown]
-# ## One door
+# ## Every operation calls `bind`
 #
 # Whether you write `x * y`, `np.sin(x)` or `x.sum()`, the call ends up in `bind`, which hands it to
 # the trace with the highest level. This is the cure for perturbation confusion.
@@ -78,33 +79,35 @@ read(bind, innermost)
 # ## Choosing a rule
 #
 # A trace is an interpreter, and `process` is its one instruction. `vmap` and `jit` have their own.
-# The two modes share this one, which tries each of the plugins' rules until one takes the call. Its
-# first lines are how `mg.ignore` works: pass the call on, without this trace's wrappers.
+# The two modes share this one. It hands the function's rules to `first_result`, which tries each
+# until one takes the call. On a first reading, follow the `else`: the branches before it are for
+# `mg.ignore` and for a traced keyword.
 
 # %%
-read(Differentiation.process)
+read(Differentiation.process, first_result)
 
 # %% [markdown]
 # ## Forward mode
 #
 # Split each argument into a primal and a tangent, call the frule, and join the two results. The
-# rest deals with trees of values. The primals have lost this trace's wrapper but keep any other, so
+# rest is checks. The primals have lost this trace's wrapper but keep any other, so
 # the NumPy calls inside the rule go back through `bind`, to the next trace out. That is why higher
 # derivatives need no code of their own.
 
 # %%
-read(ForwardTrace.apply)
+read(ForwardTrace.run)
 
 # %% [markdown]
 # ## Reverse mode
 #
 # Compare this with `apply` in tutorial 3, and look for three differences. The tape holds `Node`s,
-# not values, so an array that no pullback needs can be freed at once. A constant array is copied,
-# because its owner might write into it before the backward pass. And the rule is told the
-# `parents`, with `None` for a constant, so that it need keep nothing for that argument.
+# not values, so an array that no pullback needs can be freed at once. A constant array goes through
+# `keep`, which the subclass behind `mg.grad` overrides to make a copy, because its owner might
+# write into it before the backward pass. And a `selective` rule is told the `parents`, with `None`
+# for a constant, so that it need keep nothing for that argument.
 
 # %%
-read(Node, ReverseTrace.apply)
+read(Node, ReverseTrace.run)
 
 # %% [markdown]
 # Then comes the sweep. A node with no total has no path to the output: that absence is `Zero()`.
@@ -117,7 +120,7 @@ read(Sweep.run)
 # %% [markdown]
 # ## `grad`, by hand
 #
-# What `mg.grad` adds to the engine is checking, trees and options. Without those, it is this.
+# What `mg.grad` adds to these classes is checking, copying, trees and options. Without those, it is this.
 
 
 # %%
@@ -145,7 +148,7 @@ print([rule.func.__name__ for *_, rule in tape], sweep.totals[start], mg.grad(f)
 
 # %%
 calls, stack = [], []
-landmarks = [bind, Differentiation.process, ReverseTrace.apply, Sweep.run, Sweep.add, f]
+landmarks = [bind, Differentiation.process, first_result, ReverseTrace.run, Sweep.run, f]
 colours = {function.__code__: "#bcd3fb" for function in landmarks} | {f.__code__: "#dddddd"}
 
 

@@ -9,10 +9,8 @@ pullback needs no branch for them: `z + x` is `x`, and `z * x` is `z`.
 """
 
 from collections.abc import Callable
-from typing import Any, ClassVar, NoReturn, Self
 
 from minigrad.core.zero_protocols import ZeroProtocols
-from minigrad.errors import messages
 from minigrad.typing import Array
 
 
@@ -24,21 +22,9 @@ class AbstractZero(ZeroProtocols):
     """
 
     __slots__ = ()
-    _instances: ClassVar[dict[type, Any]] = {}
-
-    def __new__(cls) -> Self:
-        # Each class has one instance, so `is` can test for it.
-        instance: Self = cls._instances.setdefault(cls, super().__new__(cls))
-        return instance
-
-    def __reduce__(self) -> tuple[type, tuple[()]]:
-        return type(self), ()
-
-    def __repr__(self) -> str:
-        return f"{type(self).__name__}()"
 
     def __add__(self, other: Array) -> Array:
-        return self if other is ZERO else other
+        return self if other is ZERO else other  # so DoesNotExist() + Zero() is DoesNotExist()
 
     def __sub__(self, other: Array) -> Array:
         return self + -other
@@ -46,20 +32,8 @@ class AbstractZero(ZeroProtocols):
     def __mul__(self, other: Array) -> "AbstractZero":
         return ZERO if other is ZERO else self
 
-    def __truediv__(self, other: Array) -> Self:
-        return other.__rtruediv__(self) if isinstance(other, AbstractZero) else self
-
-    def __rtruediv__(self, other: Array) -> NoReturn:
-        raise messages.zero_has_no_shape(self, "division by it")
-
-    def _unchanged(self, *args: object, **kwargs: object) -> Self:
-        return self
-
     __radd__ = __rsub__ = __add__
     __rmul__ = __matmul__ = __rmatmul__ = __mul__
-    __neg__ = __pos__ = __getitem__ = _unchanged
-    conj = conjugate = transpose = swapaxes = reshape = ravel = sum = _unchanged
-    T = mT = property(_unchanged)
 
 
 class Zero(AbstractZero):
@@ -82,6 +56,7 @@ class DoesNotExist(AbstractZero):
     __slots__ = ()
 
 
+# Each class has one instance, so `is` can test for it.
 ZERO = Zero()
 DOES_NOT_EXIST = DoesNotExist()
 

@@ -1,10 +1,10 @@
-"""What NumPy's functions do with a symbolic zero: follow its algebra, or refuse.
+"""What else a symbolic zero does where an array is expected: follow its algebra, or refuse.
 
 `array * z` and `np.add(array, z)` reach `__array_ufunc__`, and `np.sum(z)` reaches
 `__array_function__`. Without these, NumPy would put `z` into an array of objects.
 """
 
-from typing import Any, NoReturn, Self
+from typing import Any, ClassVar, NoReturn, Self
 
 import numpy as np
 
@@ -19,9 +19,33 @@ _KEEP_A_ZERO: set[Function] = {
 
 
 class ZeroProtocols:
-    """The base of `AbstractZero`, which supplies the operators that are used here."""
+    """The base of `AbstractZero`, which supplies `+`, `-` and `*`."""
 
     __slots__ = ()
+    _instances: ClassVar[dict[type, Any]] = {}
+
+    def __new__(cls) -> Self:
+        instance: Self = cls._instances.setdefault(cls, super().__new__(cls))
+        return instance
+
+    def __reduce__(self) -> tuple[type, tuple[()]]:
+        return type(self), ()
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}()"
+
+    def __truediv__(self, other: Array) -> Self:
+        return other.__rtruediv__(self) if isinstance(other, ZeroProtocols) else self
+
+    def __rtruediv__(self, other: Array) -> NoReturn:
+        raise messages.zero_has_no_shape(self, "division by it")
+
+    def _unchanged(self, *args: object, **kwargs: object) -> Self:
+        return self
+
+    __neg__ = __pos__ = __getitem__ = _unchanged
+    conj = conjugate = transpose = swapaxes = reshape = ravel = sum = _unchanged
+    T = mT = property(_unchanged)
 
     def __array_ufunc__(
         self: Array, ufunc: np.ufunc, method: str, *args: Array, **kwargs: Any

@@ -23,10 +23,13 @@ def scalar_rules(func: Function, partials: Sequence[Function | None]) -> tuple[F
                 f"but the call has {len(args)} positional arguments.",
                 "Give one partial for each argument; None marks one that has no derivative.",
             )
-        return [
-            DOES_NOT_EXIST if partial is None else partial(y, *args, **kwargs) if needed else ZERO
-            for needed, partial in zip(wanted, partials, strict=True)
-        ]
+        found: list[Array] = []
+        for needed, partial in zip(wanted, partials, strict=True):
+            if partial is None:
+                found.append(DOES_NOT_EXIST)
+            else:
+                found.append(partial(y, *args, **kwargs) if needed else ZERO)
+        return found
 
     def frule(tangents: Tangents, /, *args: Array, **kwargs: Any) -> tuple[Array, Array]:
         y, dy = func(*args, **kwargs), ZERO

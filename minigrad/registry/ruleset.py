@@ -71,8 +71,8 @@ class RuleSet:
         """Decorate `rule(*args, **kwargs) -> (y, pullback)`.
 
         A `selective` rule gets a first argument `wanted`, whose entry is false for each argument
-        that is not being differentiated, so it need keep nothing for that one. In a pure set,
-        `writes=True` asks for a `dy` that the pullback may overwrite.
+        that is not being differentiated, so it need keep nothing for that one. `writes=True` asks
+        for a `dy` that the pullback may overwrite, which a set that is not pure always gets.
 
         >>> rules = mg.RuleSet()
         >>> @rules.rrule(np.exp)
@@ -170,22 +170,12 @@ class RuleSet:
         self._add("rrule", f, NoDerivative(f, "rrule", types))
 
     def lookup(self, hook: Hook, func: Function) -> Function | None:
-        """What this set answers to a hook. A plugin that loads its rules lazily forwards to it.
-
-        >>> print(mg.RuleSet().lookup("rrule", np.sin))
-        None
-        """
+        """What this set answers to a hook. A plugin that loads its rules lazily forwards to it."""
         rules = self._rules.get((hook, func), ())
         return Chain(rules) if len(rules) > 1 else next(iter(rules), None)
 
     def functions(self) -> list[Function]:
-        """The functions that this set has any rule for.
-
-        >>> rules = mg.RuleSet()
-        >>> rules.non_differentiable(np.sin)
-        >>> rules.functions()
-        [<ufunc 'sin'>]
-        """
+        """The functions that this set has any rule for."""
         return list(dict.fromkeys(func for _, func in self._rules))
 
     def _decorator(self, hook: Hook, func: Function, **options: bool) -> Callable[[D], D]:

@@ -39,7 +39,7 @@ def _parameters(func: Function) -> list[inspect.Parameter] | None:
 
 
 class Signature:
-    """Rewrites calls of one function."""
+    """Rewrites the calls of one function into that spelling."""
 
     def __init__(self, func: Function) -> None:
         parameters = _parameters(_PINNED.get(func, func)) or []

@@ -4,6 +4,8 @@ import copy
 from collections.abc import Iterator, Sequence
 from typing import Any, Literal
 
+import pluggy
+
 from minigrad.core.observer import Observer
 from minigrad.core.rule import Rule, first_result
 from minigrad.errors.names import name_of
@@ -112,7 +114,7 @@ class Snapshot:
         pluggy's own call would not say who answered, nor order the answers to several hooks.
         """
         asked = [(h, impl) for h in hooks for impl in getattr(self.manager.hook, h).get_hookimpls()]
-        asked.sort(key=lambda pair: (pair[1].trylast - pair[1].tryfirst, -int(pair[1].plugin_name)))
+        asked.sort(key=lambda pair: _turn(pair[1]))
         for hook, impl in asked:
             name = self.plugins[int(impl.plugin_name)][0]
             try:
@@ -134,3 +136,8 @@ class Snapshot:
             for rule in adapt(answer, hook, func, name)
         ]
         return Rulebook(func, supplied)
+
+
+def _turn(impl: pluggy.HookImpl) -> tuple[bool, bool, int]:
+    """`tryfirst`, then the rest, then `trylast`. Within each, the later plugin is asked first."""
+    return not impl.tryfirst, impl.trylast, -int(impl.plugin_name)

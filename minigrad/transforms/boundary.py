@@ -19,7 +19,7 @@ from minigrad.core.values import NUMBERS, as_value, cast, is_array, is_value
 from minigrad.devices.placement import explained_by_plugins, on_device_or_host_of
 from minigrad.errors import InputError
 from minigrad.errors.names import counted
-from minigrad.operands.conversion import as_operand, is_object_array, is_scalar, packed
+from minigrad.operands.conversion import as_operand, is_scalar, packed
 from minigrad.operands.copies import current_value, private_copy
 from minigrad.operands.creation import zeros
 from minigrad.typing import Args, Array, Function, Kwargs
@@ -125,26 +125,26 @@ def is_setting(leaf: object) -> bool:
 
 def with_dtype(x: Array) -> Array:
     """A Python float counts as float64, under `jit` too."""
-    if isinstance(x, Tracer):
-        return (
-            bind(x.dtype.type, (x,), {}) if type(raw_value(x)) in NUMBERS and x.owner.level else x
-        )
-    return np.float64(x) if isinstance(x, float) else as_value(x)
+    if not isinstance(x, Tracer):
+        return np.float64(x) if isinstance(x, float) else as_value(x)
+    is_recorded_number = type(raw_value(x)) in NUMBERS and x.owner is not CONSTANTS
+    return bind(x.dtype.type, (x,), {}) if is_recorded_number else x
 
 
 def call_traced(trace: Trace, f: Function, args: Args, kwargs: Kwargs) -> tree.Tree:
     """Call `f` while `trace` is running. The results hold no object array and no mutable handle."""
     try:
-        return tree.map_leaves(_settled, f(*args, **kwargs))
+        return tree.map_leaves(_as_result, f(*args, **kwargs))
     except Exception as error:
-        if (ours := explained(explained_by_plugins(error), has_made_object_arrays(trace))) is error:
+        ours = explained(explained_by_plugins(error), has_made_object_arrays(trace))
+        if ours is error:
             raise
         cause = None if ours is error.__cause__ else error
         raise ours.with_traceback(error.__traceback__) from cause
 
 
-def _settled(leaf: Array) -> Array:
-    leaf = packed(leaf) if is_object_array(leaf) else leaf
+def _as_result(leaf: Array) -> Array:
+    leaf = packed(leaf)
     if isinstance(leaf, Tracer) and trace_of(leaf) is CONSTANTS:
         return private_copy(leaf)
     return current_value(leaf)

@@ -36,7 +36,7 @@ def stop_gradient(tree: T) -> T:
 
 
 def checked_leaf(leaf: Array) -> Array:
-    """The leaf, packed. An object that is no tree must not hide a traced value from us."""
+    """The leaf, packed if it is an object array. Raise if another object hides a tracer in it."""
     leaf = packed(leaf)
     inside, seen = [leaf] if not is_value(leaf) else [], set[int]()
     while inside and len(seen) < _MOST_OBJECTS:

@@ -25,9 +25,7 @@ def push(
     """Return `f`'s output, the tangent of each of its leaves (`Zero()` if no path), and aux."""
     with TangentTrace(current_snapshot()) as trace:
         tracers = [
-            None
-            if x is None
-            else trace.wrap(trace, x, ZERO if isinstance(dx, AbstractZero) else dx)
+            None if x is None else trace.wrap(trace, x, ZERO if dx is DOES_NOT_EXIST else dx)
             for x, dx in zip(inputs.values, tangents, strict=True)
         ]
         result = boundary.call_traced(trace, f, inputs.arguments(tracers), {})

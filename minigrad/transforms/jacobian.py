@@ -65,9 +65,8 @@ def _each_row(linear: Callable[[Array], list[Array]], basis: Array) -> list[Arra
             return rows
         except MissingRuleError:
             raise
-        except (
-            Exception
-        ):  # a stranger's rule may branch on its tangent, or hand it to compiled code
+        except Exception:
+            # A rule may branch on its tangent, or hand it to compiled code, so it needs the loop.
             if not len(basis):
                 raise
     results = [linear(row) for row in basis]  # any error of the function's own comes back here
@@ -75,10 +74,11 @@ def _each_row(linear: Callable[[Array], list[Array]], basis: Array) -> list[Arra
 
 
 def _joined(join: Function, parts: Sequence[Array]) -> Array:
-    model = next((part for part in parts if not isinstance(part, AbstractZero)), None)
-    if model is None or (len(parts) == 1 and join is np.concatenate):
+    """Join arrays, among which `Zero()` stands for zeros like the others."""
+    like = next((part for part in parts if not isinstance(part, AbstractZero)), None)
+    if like is None or (len(parts) == 1 and join is np.concatenate):
         return parts[0]
-    return join([boundary.zeros_like(model) if part is ZERO else part for part in parts])
+    return join([boundary.zeros_like(like) if part is ZERO else part for part in parts])
 
 
 def _forward(f: Function, inputs: Inputs, has_aux: bool) -> _Blocks:
@@ -105,7 +105,10 @@ def _forward(f: Function, inputs: Inputs, has_aux: bool) -> _Blocks:
             real = columns(j, 1)
             imaginary = columns(j, 1j) if x.dtype.kind == "c" else [ZERO] * len(real)
             pairs[j] = list(zip(real, imaginary, strict=True))
-    output, aux = results[0] if results else push(f, inputs, inputs.values, has_aux)[::2]
+    if results:
+        output, aux = results[0]
+    else:  # no input has a derivative, so `f` has not run yet
+        output, _, aux = push(f, inputs, inputs.values, has_aux)
     found = [
         [pairs[j][i] if j in pairs else (ZERO, ZERO) for j in range(len(inputs.values))]
         for i in range(len(tree.leaves(output)))
@@ -179,9 +182,8 @@ class Jacobian(Wrapper):
             if self.mode == "reverse":
                 raise
         else:
-            if self.mode == "auto" and _directions(inputs.values) < _directions(
-                forward_pass.outputs
-            ):
+            has_fewer_inputs = _directions(inputs.values) < _directions(forward_pass.outputs)
+            if self.mode == "auto" and has_fewer_inputs:
                 with suppress(MissingRuleError):
                     return _forward(f, inputs, self.has_aux)
             return _reverse(forward_pass)

@@ -51,7 +51,7 @@ def _entries(leaves: list[Array]) -> list[Array]:
 
 
 def _parts(x: Array, trace: Trace) -> list[Array]:
-    """`x` as `trace` sees it: what lies beneath each transform that began later."""
+    """The values and tangents that `x` is made of, beneath each transform inside `trace`."""
     if not (isinstance(x, Tracer) and x.owner.level > trace.level):
         return [x]
     return _parts(x.value, trace) + _parts(x.payload, trace)

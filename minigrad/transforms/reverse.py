@@ -1,6 +1,7 @@
 """`vjp`: one forward pass onto a tape, then sweeps of it."""
 
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from typing import Any, Literal, TypeVar, TypeVarTuple, overload
 
 from minigrad import tree
@@ -37,7 +38,7 @@ class ForwardPass:
         self.trace, self.tape = trace, trace.tape
         self.outputs, self.structure = tree.flatten(output)
         boundary.check_outputs(self.outputs)
-        self.aux = has_aux and tree.map_leaves(lambda leaf: boundary.unwrapped(trace, leaf), aux)
+        self.aux = tree.map_leaves(partial(boundary.unwrapped, trace), aux) if has_aux else None
 
     def value(self) -> tree.Tree:
         values = [boundary.unwrapped(self.trace, leaf) for leaf in self.outputs]
