@@ -1,4 +1,4 @@
-"""Where eigenvalues and singular values repeat, and where a vector's phase is LAPACK's choice.
+"""Derivatives where eigenvalues or singular values repeat, or a vector's phase is arbitrary.
 
 Equal values share their derivative equally, as ties of `max` do, which is exact for a symmetric
 function of them. Their vectors have no derivative: they give NaN if they are used, and leave the
@@ -10,14 +10,14 @@ import numpy as np
 from minigrad import primitive, stop_gradient
 from minigrad.extend import conj
 from minigrad.rules.linalg import rules
-from minigrad.rules.linalg.matrices import diagonal, identity, is_zero, transposed
+from minigrad.rules.linalg.matrices import adjoint, diagonal, identity, is_zero, transposed
 from minigrad.typing import Array
 
 
 @primitive(pure=True)
 def kink(x: Array, mask: Array) -> Array:
-    """`x`, with derivative NaN under `mask`, where it was found by a convention or a shortcut."""
-    return np.where(mask, x, x)
+    """`x`, with derivative NaN under `mask`: there `x` is a convention, and has no true slope."""
+    return np.where(mask, x, x)  # a new array, broadcast against `mask`
 
 
 rules.scalar_rule(kink, lambda y, x, mask: np.where(mask, np.nan, np.ones_like(y)), None)
@@ -41,8 +41,10 @@ def rounding(x: Array) -> float:
     return max(4 * epsilon(x), 2.0**-46)
 
 
-def largest(sizes: Array, axis: int = -1) -> Array:
-    return (sizes.max if sizes.shape[axis] else sizes.sum)(axis=axis, keepdims=True)
+def largest(sizes: Array, axes: tuple[int, ...] = (-1,), keepdims: bool = True) -> Array:
+    """The maximum of some sizes. If there are none, it is their sum, 0, where `max` would raise."""
+    reduce = sizes.max if all(sizes.shape[axis] for axis in axes) else sizes.sum
+    return reduce(axis=axes, keepdims=keepdims)
 
 
 def gaps(w: Array) -> Array:
@@ -84,72 +86,71 @@ def over_gaps(coupling: Array, w: Array, matters: Array) -> Array:
 
 
 def splits(coupling: Array) -> Array:
-    """For each pair of values: if they are equal, does this perturbation part them?"""
+    """For each pair of values: if they are equal, does this perturbation separate them?"""
     return (coupling != 0) | (transposed(coupling) != 0) | (gaps(diagonal(coupling)) != 0)
 
 
 def used(dv: Array) -> Array:
-    """The columns that a cotangent does not leave out."""
+    """Which columns of a tangent or cotangent are not all 0."""
     return np.any(dv != 0, axis=-2)
 
 
 def tells_apart(columns: Array, dw: Array) -> Array:
-    """For each pair: is either vector among `columns`, or do the values count unequally?"""
+    """For each pair: is either vector among `columns`, or do the values' cotangents differ?"""
     pairs = columns[..., None, :] | columns[..., :, None]
     if is_zero(dw):
         return pairs
     return pairs | (np.abs(gaps(dw)) > epsilon(dw) ** 0.5 * largest(np.abs(dw))[..., None])
 
 
-def weighted_sum(u: Array, weights: Array, v: Array, unsure: Array) -> Array:
+def weighted_sum(u: Array, weights: Array, v: Array, arbitrary: Array) -> Array:
     """U diag(weights) Vᴴ: the pullback of the values alone.
 
-    Its own derivative is NaN if the weight of an `unsure` pair of columns can be other than 0.
+    The `arbitrary` columns of U and V have no derivative. So that of the result is NaN, unless
+    their weights are the constant 0.
     """
-    idle = (unsure & (weights == 0))[..., None, :]
-    u, v = np.where(idle, 0, u), np.where(idle, 0, v)
-    return (u * kink(weights, unsure)[..., None, :]) @ conj(transposed(v))
+    unused = (arbitrary & (weights == 0))[..., None, :]
+    u, v = np.where(unused, 0, u), np.where(unused, 0, v)
+    return (u * kink(weights, arbitrary)[..., None, :]) @ adjoint(v)
 
 
-def inverse_unless_singular(a: Array) -> tuple[Array, Array]:
-    """Invert a stack without raising. Say which matrices are singular; those give the identity."""
-    singular = np.linalg.slogdet(stop_gradient(a))[0] == 0
-    return np.linalg.inv(np.where(singular[..., None, None], identity(a), a)), singular
+def is_singular(a: Array) -> Array:
+    return np.linalg.slogdet(stop_gradient(a))[0] == 0
 
 
 class Phase:
-    """LAPACK turns each complex column of `v` until the entry that `pivots` marks is real.
+    """LAPACK multiplies each column of `v` by exp(iθ), to make the entry that `pivots` marks real.
 
-    If that entry is 0 the phase jumps. A pullback then gives NaN if the phase matters. A tangent
-    cannot know that, so it does not turn, which is right for all that has a derivative there.
+    If that entry is 0, θ jumps. A pullback then gives NaN if the output depends on θ. Forward mode
+    cannot know that and takes dθ = 0, which is right for every output that has a derivative there.
     """
 
     def __init__(self, v: Array, pivots: Array) -> None:
         self.pivots = pivots
         entries = self._at_pivots(v)
-        self.lost = np.abs(entries) < epsilon(v) ** (2 / 3)
-        self.entries = np.where(self.lost, 1, np.real(entries))
+        self.jumps = np.abs(entries) < epsilon(v) ** (2 / 3)
+        self.entries = np.where(self.jumps, 1, np.real(entries))
         # Another library than LAPACK may follow another convention.
         self.unknown = np.abs(np.imag(entries)) > epsilon(v) ** 0.5
 
     def _at_pivots(self, v: Array) -> Array:
         return np.sum(np.where(self.pivots, v, 0), axis=-2, keepdims=True)
 
-    def turn(self, dv: Array) -> Array:
-        """The factor iθ for which dv + iθ v keeps the pivots real."""
-        angle = np.where(self.lost, 0, -np.imag(self._at_pivots(dv)) / self.entries)
+    def tangent(self, dv: Array) -> Array:
+        """The factor i dθ for which dv + i dθ v keeps the pivots real."""
+        angle = np.where(self.jumps, 0, -np.imag(self._at_pivots(dv)) / self.entries)
         return 1j * np.where(self.unknown, np.nan, angle)
 
     def cotangent(self, *pairs: tuple[Array, Array]) -> Array:
-        """The adjoint of `turn`, given each array that turns and its cotangent."""
-        torque, scale = 0.0, 0.0
+        """The adjoint of `tangent`, given each array that has this phase and its cotangent."""
+        dtheta, scale = 0.0, 0.0
         for v, dv in pairs:
             if not is_zero(dv):
-                torque = torque + np.sum(np.imag(conj(v) * dv), axis=-2, keepdims=True)
+                dtheta = dtheta + np.sum(np.imag(conj(v) * dv), axis=-2, keepdims=True)
                 scale = scale + np.sum(np.abs(dv), axis=-2, keepdims=True)
-        matters = np.abs(torque) > rounding(self.entries) * scale
-        unusable = self.lost | self.unknown
-        angle = np.where(unusable & matters, np.nan, np.where(unusable, 0, torque / self.entries))
+        matters = np.abs(dtheta) > rounding(self.entries) * scale
+        unusable = self.jumps | self.unknown
+        angle = np.where(unusable & matters, np.nan, np.where(unusable, 0, dtheta / self.entries))
         return np.where(self.pivots, -1j * angle, 0)
 
 

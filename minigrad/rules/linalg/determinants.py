@@ -8,31 +8,29 @@ from minigrad.rules.common import is_complex
 from minigrad.rules.linalg import rules
 from minigrad.rules.linalg.degeneracy import kink, undefined
 from minigrad.rules.linalg.matrices import (
+    adjoint,
     batch_as_stack,
     diagonal,
     diagonal_matrix,
     identity,
+    inverse_except,
     is_zero,
-    like,
+    like_result,
     transposed,
 )
+from minigrad.rules.reductions.scans import products_of_others
 from minigrad.typing import Array, Pullback, Tangents
-
-
-def inverse_transpose(a: Array, singular: Array) -> Array:
-    """A singular member of a stack stands aside, so that the others keep their derivatives."""
-    return transposed(np.linalg.inv(np.where(singular[..., None, None], identity(a), a)))
 
 
 @rules.frule(np.linalg.slogdet)
 def slogdet_frule(tangents: Tangents, a: Array) -> tuple[Array, Array]:
-    # d log det A = tr(A⁻¹ dA). Its real part moves the size, and its imaginary part the sign.
+    # d log det A = tr(A⁻¹ dA). The real part is that of log |det A|; the rest turns the sign.
     y = np.linalg.slogdet(a)
     singular = y[0] == 0
-    change = np.sum(inverse_transpose(a, singular) * tangents[0], axis=(-2, -1))
+    change = np.sum(transposed(inverse_except(a, singular)) * tangents[0], axis=(-2, -1))
     change = undefined(change, singular)
     dsign = np.imag(change) * 1j * y[0] if is_complex(a) else ZERO
-    return y, like(y, dsign, np.real(change))
+    return y, like_result(y, dsign, np.real(change))
 
 
 @rules.rrule(np.linalg.slogdet)
@@ -40,20 +38,23 @@ def slogdet_rrule(a: Array) -> tuple[Array, Pullback]:
     y = np.linalg.slogdet(a)
 
     def slogdet_pullback(dy: Array) -> Tangents:
+        # dA = weight · A⁻ᴴ, where `weight` is the cotangent of log det A.
         dsign, weight = dy
         if is_complex(a) and not is_zero(dsign):
             weight = weight + np.imag(dsign * conj(y[0])) * 1j
         if is_zero(weight):
             return (ZERO,)
         singular = y[0] == 0
+        # A singular matrix gives NaN, unless its weight is 0. Then only higher derivatives do.
         weight = undefined(kink(weight, singular), singular & (weight != 0))
-        return (weight[..., None, None] * conj(inverse_transpose(a, singular)),)
+        return (weight[..., None, None] * adjoint(inverse_except(a, singular)),)
 
     return y, slogdet_pullback
 
 
 @rules.frule(np.linalg.det)
 def det_frule(tangents: Tangents, a: Array) -> tuple[Array, Array]:
+    # Jacobi's formula: d det A = Σᵢⱼ cof(A)ᵢⱼ dAᵢⱼ.
     return np.linalg.det(a), np.sum(cofactors(a) * tangents[0], axis=(-2, -1))
 
 
@@ -67,9 +68,9 @@ def cofactors(a: Array) -> Array:
     size = a.shape[-1]
     if size < 2:
         return np.broadcast_to(identity(a), a.shape)
-    if size == 2:
+    if size == 2:  # [[a, b], [c, d]] gives [[d, -c], [-b, a]]
         return a[..., ::-1, ::-1] * (2 * identity(a) - 1)
-    if size == 3:
+    if size == 3:  # each row is the cross product of the next two
         one, two = np.array([1, 2, 0]), np.array([2, 0, 1])
         first, second = a[..., one, :], a[..., two, :]
         return first[..., one] * second[..., two] - first[..., two] * second[..., one]
@@ -85,33 +86,25 @@ def large_cofactors(a: Array) -> Array:
         inverse = transposed(np.linalg.inv(np.where(regular, a, identity(a))))
         # This sum is the condition number of the determinant, whatever the rows' scales.
         accurate = regular & (np.sum(np.abs(inverse * a), axis=(-2, -1), keepdims=True) < 1e6)
-        quick = det * inverse
+        from_inverse = det * inverse
     if not is_on_device(a) and np.all(accurate):  # to ask a device would make the host wait
-        return quick
+        return from_inverse
     finite = np.all(np.isfinite(a), axis=(-2, -1), keepdims=True)
-    phase, u, s, vh = rotated(np.where(finite & ~accurate, a, 0))
-    careful = phase * conj((u * products_of_others(s)[..., None, :]) @ vh)
-    return np.where(accurate, quick, np.where(finite, careful, np.nan))
+    phase, u, s, vh = cofactor_svd(np.where(finite & ~accurate, a, 0))
+    from_svd = phase * conj((u * products_of_others(s)[..., None, :]) @ vh)
+    return np.where(accurate, from_inverse, np.where(finite, from_svd, np.nan))
 
 
-def rotated(a: Array) -> tuple[Array, Array, Array, Array]:
-    """For A = U S Vᴴ, cof(A) = det(U Vᴴ) conj(U) cof(S) conj(Vᴴ). Return those four factors."""
+def cofactor_svd(a: Array) -> tuple[Array, Array, Array, Array]:
+    """For A = U S Vᴴ, cof(A) = det(U Vᴴ) conj(U) cof(S) conj(Vᴴ). Return det(U Vᴴ), U, s, Vᴴ."""
     u, s, vh = np.linalg.svd(a, full_matrices=False)
     return np.linalg.slogdet(u @ vh)[0][..., None, None], u, s, vh
 
 
-def products_of_others(s: Array) -> Array:
-    """For each entry along the last axis, the product of the rest, with no division."""
-    one = np.ones_like(s[..., :1])
-    before = np.cumprod(np.concatenate([one, s[..., :-1]], axis=-1), axis=-1)
-    after = np.cumprod(np.concatenate([one, s[..., :0:-1]], axis=-1), axis=-1)
-    return before * after[..., ::-1]
-
-
 def cofactor_change(a: Array, da: Array) -> Array:
     """The Hessian of `det` times `da`. At a diagonal matrix, each term leaves out two entries."""
-    phase, u, s, vh = rotated(a)
-    change = conj(transposed(u)) @ da @ conj(transposed(vh))
+    phase, u, s, vh = cofactor_svd(a)
+    change = adjoint(u) @ da @ adjoint(vh)
     same = identity(s) == 1
     pairs = np.where(same, 0, products_of_others(np.where(same, 1, s[..., None, :])))
     along = diagonal_matrix(np.sum(pairs * diagonal(change)[..., None, :], axis=-1))
@@ -130,4 +123,4 @@ def cofactors_rrule(a: Array) -> tuple[Array, Pullback]:
 
 
 for func in (np.linalg.slogdet, np.linalg.det, large_cofactors):
-    batch_as_stack(rules, func)
+    batch_as_stack(func)

@@ -15,7 +15,7 @@ from minigrad.rules.linalg.degeneracy import (
     Phase,
     epsilon,
     first_row,
-    inverse_unless_singular,
+    is_singular,
     kink,
     over_gaps,
     shared,
@@ -31,8 +31,9 @@ from minigrad.rules.linalg.matrices import (
     diagonal,
     diagonal_matrix,
     from_lower,
+    inverse_except,
     is_zero,
-    like,
+    like_result,
     onto_lower,
     transposed,
 )
@@ -60,7 +61,7 @@ def is_upper(uplo: Triangle) -> bool:
     return uplo.upper() == "U"
 
 
-def as_read(da: Array, uplo: Triangle) -> Array:
+def from_triangle(da: Array, uplo: Triangle) -> Array:
     return from_lower(adjoint(da) if is_upper(uplo) else da)
 
 
@@ -69,17 +70,18 @@ def onto_triangle(da: Array, uplo: Triangle) -> Array:
 
 
 def hermitian_phase(v: Array, uplo: Triangle) -> Phase:
+    """The first entry of each vector is real, or the last if the upper triangle was read."""
     return Phase(v, first_row(v)[::-1] if is_upper(uplo) else first_row(v))
 
 
 @rules.frule(np.linalg.eigh)
 def eigh_frule(tangents: Tangents, a: Array, UPLO: Triangle = "L") -> tuple[Array, Array]:
     w, v = y = np.linalg.eigh(a, UPLO)
-    coupling = adjoint(v) @ as_read(tangents[0], UPLO) @ v
+    coupling = adjoint(v) @ from_triangle(tangents[0], UPLO) @ v
     dv = v @ over_gaps(coupling, w, splits(coupling))
     if is_complex(v):
-        dv = dv + v * hermitian_phase(v, UPLO).turn(dv)
-    return y, like(y, values_tangent(coupling, w), dv)
+        dv = dv + v * hermitian_phase(v, UPLO).tangent(dv)
+    return y, like_result(y, values_tangent(coupling, w), dv)
 
 
 @rules.rrule(np.linalg.eigh)
@@ -95,7 +97,7 @@ def eigh_rrule(a: Array, UPLO: Triangle = "L") -> tuple[Array, Pullback]:
 @rules.frule(np.linalg.eigvalsh)
 def eigvalsh_frule(tangents: Tangents, a: Array, UPLO: Triangle = "L") -> tuple[Array, Array]:
     w, v = np.linalg.eigh(a, UPLO)
-    return w, values_tangent(adjoint(v) @ as_read(tangents[0], UPLO) @ v, w)
+    return w, values_tangent(adjoint(v) @ from_triangle(tangents[0], UPLO) @ v, w)
 
 
 @rules.rrule(np.linalg.eigvalsh)
@@ -106,7 +108,8 @@ def eigvalsh_rrule(a: Array, UPLO: Triangle = "L") -> tuple[Array, Pullback]:
 
 def inverse_of_vectors(w: Array, v: Array) -> Array:
     """V⁻¹, or NaN if the matrix is defective: then V is singular but for rounding."""
-    inverse, singular = inverse_unless_singular(v)
+    singular = is_singular(v)
+    inverse = inverse_except(v, singular)
     # A value moves `sensitivity` times as fast as A, and `cancellation` times in relative terms.
     sensitivity = np.sum(np.abs(inverse), axis=-1)
     cancellation = np.sum(np.abs(inverse * transposed(v)), axis=-1)
@@ -118,7 +121,8 @@ def inverse_of_vectors(w: Array, v: Array) -> Array:
 def general_phase(v: Array) -> Phase:
     """The largest entry of each vector is real."""
     rows = np.cumsum(np.ones_like(np.real(v)), axis=-2) - 1
-    sizes = np.where(np.imag(v) == 0, np.abs(v), np.abs(v) / 2)  # rounding may hide which it was
+    # Prefer a real entry, since after rounding another may be as large.
+    sizes = np.where(np.imag(v) == 0, np.abs(v), np.abs(v) / 2)
     return Phase(v, rows == np.argmax(sizes, axis=-2, keepdims=True))
 
 
@@ -133,8 +137,8 @@ def eig_frule(tangents: Tangents, a: Array) -> tuple[Array, Array]:
     coupling = inverse_of_vectors(w, v) @ tangents[0] @ v
     dv = at_unit_length(v @ over_gaps(coupling, w, splits(coupling)), v)
     if is_complex(v) and v.size:
-        dv = dv + v * general_phase(v).turn(dv)
-    return y, like(y, values_tangent(coupling, w), dv)
+        dv = dv + v * general_phase(v).tangent(dv)
+    return y, like_result(y, values_tangent(coupling, w), dv)
 
 
 @rules.rrule(np.linalg.eig)
@@ -167,4 +171,4 @@ def eigvals_rrule(a: Array) -> tuple[Array, Pullback]:
 
 
 for func in (np.linalg.eigh, np.linalg.eigvalsh, np.linalg.eig, np.linalg.eigvals):
-    batch_as_stack(rules, func)
+    batch_as_stack(func)

@@ -1,4 +1,4 @@
-"""The pseudo-inverse, and least squares through it. Both keep the rank that they found."""
+"""The pseudo-inverse, and least squares through it. Derivatives take the rank as constant."""
 
 from typing import Any
 
@@ -6,9 +6,9 @@ import numpy as np
 
 from minigrad import primitive, stop_gradient
 from minigrad.extend import (
-    DOES_NOT_EXIST,
     ZERO,
     align_examples,
+    as_inexact,
     as_operand,
     conj,
     on_device_of,
@@ -17,9 +17,10 @@ from minigrad.extend import (
 )
 from minigrad.rules.common import Batched
 from minigrad.rules.linalg import rules
-from minigrad.rules.linalg.degeneracy import gaps, kink, largest, negligible
-from minigrad.rules.linalg.matrices import adjoint, as_float, from_lower, is_zero, require_matrices
-from minigrad.typing import Array, Pullback, Tangents
+from minigrad.rules.linalg.degeneracy import epsilon, gaps, kink, largest, negligible
+from minigrad.rules.linalg.matrices import adjoint, from_lower, is_zero, require_matrices
+from minigrad.rules.reductions.axes_and_masks import as_dtype
+from minigrad.typing import Array, Function, Pullback, Tangents
 
 _NOT_GIVEN: Any = object()
 _EPSILON = 2.0**-52
@@ -27,7 +28,7 @@ _EPSILON = 2.0**-52
 
 @primitive(pure=True)
 def pseudo_inverse(a: Array, cutoff: Array) -> Array:
-    """Drop singular values up to `cutoff` times the largest. An array ends in two axes of 1."""
+    """Drop singular values up to `cutoff` times the largest. An array has shape (..., 1, 1)."""
     return np.linalg.pinv(a, cutoff[..., 0, 0] if np.ndim(cutoff) else cutoff)
 
 
@@ -56,6 +57,7 @@ def growth(x: Array, mask: Array) -> Array:
     return np.zeros_like(np.where(mask, x, x))
 
 
+# The slope is 1. Adding kink(y) - y, which is 0, makes the slope's own derivative NaN.
 rules.scalar_rule(growth, lambda y, x, mask: 1 + (kink(y, mask) - y), None)
 
 
@@ -68,7 +70,7 @@ def exact_rank_change(a: Array, y: Array, da: Array) -> Array:
     yh = adjoint(y)
     change = -(yh @ (adjoint(da) @ yh) if a.shape[-2] > a.shape[-1] else yh @ adjoint(da) @ yh)
     columns, rows = da @ y @ yh, yh @ (y @ da)
-    if a.shape[-2] <= a.shape[-1]:
+    if a.shape[-2] <= a.shape[-1]:  # one formula, grouped to keep the square products small
         return change + columns - a @ y @ columns + rows - rows @ y @ a
     return change + columns - a @ (y @ columns) + rows - rows @ (y @ a)
 
@@ -102,12 +104,6 @@ def pseudo_inverse_rrule(a: Array, cutoff: Array) -> tuple[Array, Pullback]:
     return y, lambda dy: (sum_to_shape(adjoint_change(a, y, adjoint(dy), cutoff), a.shape), ZERO)
 
 
-@rules.batch(pseudo_inverse)
-def pseudo_inverse_batch(batched: Batched, a: Array, cutoff: Array) -> Array:
-    a = with_batch_axis(a, batched[0], len(a if batched[0] else cutoff))
-    return pseudo_inverse(*align_examples((True, batched[1]), (a, cutoff)))
-
-
 def as_cutoff(rcond: Any, a: Array) -> Array:
     if isinstance(rcond, (int, float)):
         return float(rcond)
@@ -117,11 +113,11 @@ def as_cutoff(rcond: Any, a: Array) -> Array:
 @rules.decompose(np.linalg.pinv)
 def pinv(a: Array, rcond: Any = None, hermitian: bool = False, *, rtol: Any = _NOT_GIVEN) -> Array:
     require_matrices(np.ndim(a))
-    a = as_float(a)
+    a = as_inexact(a)
     if rtol is _NOT_GIVEN:
         rcond = 1e-15 if rcond is None else rcond
     elif rcond is None:
-        rcond = max(a.shape[-2:]) * float(np.finfo(a.dtype).eps) if rtol is None else rtol
+        rcond = max(a.shape[-2:]) * epsilon(a) if rtol is None else rtol
     else:
         raise ValueError("`rtol` and `rcond` can't be both set.")
     return pseudo_inverse(from_lower(a) if hermitian else a, as_cutoff(rcond, a))
@@ -133,28 +129,29 @@ def if_full_rank(residuals: Array, full: Array) -> Array:
     return np.where(full, residuals, np.nan) if np.any(full) else residuals[..., :0].copy()
 
 
-@rules.frule(if_full_rank)
-def if_full_rank_frule(tangents: Tangents, residuals: Array, full: Array) -> tuple[Array, Array]:
-    return if_full_rank(residuals, full), if_full_rank(tangents[0], full)
+rules.linear_rule(if_full_rank, lambda dy, full: dy if dy.size else ZERO)
 
 
-@rules.rrule(if_full_rank)
-def if_full_rank_rrule(residuals: Array, full: Array) -> tuple[Array, Pullback]:
-    return if_full_rank(residuals, full), lambda dy: (dy if dy.size else ZERO, DOES_NOT_EXIST)
+def batch_with_option(func: Function) -> None:
+    """The `vmap` rule of `func(x, option)`, where the option broadcasts against `x`."""
+
+    @rules.batch(func)
+    def option_batch(batched: Batched, x: Array, option: Array) -> Array:
+        x = with_batch_axis(x, batched[0], len(x if batched[0] else option))
+        return func(*align_examples((True, batched[1]), (x, option)))
 
 
-@rules.batch(if_full_rank)
-def if_full_rank_batch(batched: Batched, residuals: Array, full: Array) -> Array:
-    residuals = with_batch_axis(residuals, batched[0], len(residuals if batched[0] else full))
-    return if_full_rank(*align_examples((True, batched[1]), (residuals, full)))
+batch_with_option(pseudo_inverse)
+batch_with_option(if_full_rank)
 
 
 @rules.decompose(np.linalg.lstsq)
 def lstsq(a: Array, b: Array, rcond: Any = None) -> tuple[Array, Array, Array, Array]:
     if np.ndim(a) != 2 or np.ndim(b) not in (1, 2) or len(a) != len(b):
         raise np.linalg.LinAlgError("Incompatible dimensions")
-    dtype = np.result_type(as_float(a).dtype, as_float(b).dtype)
-    a, (rows, columns) = a if a.dtype == dtype else a.astype(dtype), a.shape
+    dtype = np.result_type(as_inexact(a).dtype, as_inexact(b).dtype)
+    a = as_dtype(a, dtype)
+    rows, columns = a.shape
     rcond = _EPSILON * max(rows, columns) if rcond is None else rcond
     if not 0 < rcond < 1:  # LAPACK then uses its own precision
         rcond = _EPSILON / 2

@@ -4,9 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from minigrad import AbstractZero, RuleSet
+from minigrad import AbstractZero
 from minigrad.extend import conj, zeros
 from minigrad.rules.common import Batched
+from minigrad.rules.linalg import rules
 from minigrad.typing import Array, Function
 
 
@@ -54,9 +55,9 @@ def is_zero(tangent: Array) -> bool:
     return isinstance(tangent, AbstractZero)
 
 
-def as_float(a: Array) -> Array:
-    """`np.linalg` computes with integers in float64."""
-    return a if a.dtype.kind in "fc" else a.astype(np.float64)
+def inverse_except(a: Array, singular: Array) -> Array:
+    """Invert a stack. The `singular` matrices give the identity, so that none makes `inv` raise."""
+    return np.linalg.inv(np.where(singular[..., None, None], identity(a), a))
 
 
 def require_matrices(ndim: int) -> None:
@@ -66,7 +67,7 @@ def require_matrices(ndim: int) -> None:
         )
 
 
-def batch_as_stack(rules: RuleSet, func: Function) -> None:
+def batch_as_stack(func: Function) -> None:
     """Give a `vmap` rule to a function that takes a stack of matrices already."""
 
     @rules.batch(func)
@@ -75,6 +76,6 @@ def batch_as_stack(rules: RuleSet, func: Function) -> None:
         return func(a, **options)
 
 
-def like(result: tuple[Array, ...], *parts: Array) -> tuple[Array, ...]:
+def like_result(result: tuple[Array, ...], *parts: Array) -> tuple[Array, ...]:
     """`parts` in the type of `result`: NumPy returns a namedtuple, and CuPy may return a tuple."""
     return getattr(type(result), "_make", tuple)(parts)

@@ -5,28 +5,28 @@ from typing import Any
 import numpy as np
 
 from minigrad import primitive, stop_gradient
-from minigrad.extend import DOES_NOT_EXIST, conj, is_traced
+from minigrad.extend import DOES_NOT_EXIST, as_inexact, conj, is_traced
 from minigrad.rules.common import Axis, Batched, axes_of, batched_axes, is_complex
 from minigrad.rules.linalg import rules
-from minigrad.rules.linalg.degeneracy import inverse_unless_singular, kink, negligible
-from minigrad.rules.linalg.matrices import as_float, require_matrices
+from minigrad.rules.linalg.degeneracy import is_singular, kink, largest, negligible
+from minigrad.rules.linalg.matrices import inverse_except, require_matrices
+from minigrad.rules.reductions.axes_and_masks import reduced_shape, with_kept_axes
 from minigrad.typing import Array, Pullback, Tangents
 
 Axes = tuple[int, ...]
 
 
-def power_sum(x: Array, p: float, axes: Axes, keepdims: bool = False) -> Array:
-    powers = np.abs(x) ** p if p != 2 else np.real(x * conj(x)) if is_complex(x) else x * x
-    return powers.sum(axis=axes, keepdims=keepdims)
-
-
-def root(total: Array, p: float) -> Array:
-    return np.sqrt(total) if p == 2 else total ** (1 / p)
+def root_of_powers(x: Array, p: float, axes: Axes, keepdims: bool = False) -> Array:
+    """(Σ |x|^p)^(1/p)."""
+    if p != 2:
+        return (np.abs(x) ** p).sum(axis=axes, keepdims=keepdims) ** (1 / p)
+    squares = np.real(x * conj(x)) if is_complex(x) else x * x
+    return np.sqrt(squares.sum(axis=axes, keepdims=keepdims))
 
 
 @primitive(pure=True)
 def p_norm(x: Array, p: float, axes: Axes) -> Array:
-    return root(power_sum(x, p, axes), p)
+    return root_of_powers(x, p, axes)
 
 
 def norm_slope(x: Array, p: float, axes: Axes) -> Array:
@@ -34,13 +34,13 @@ def norm_slope(x: Array, p: float, axes: Axes) -> Array:
     if x.size == 0:
         return x
     sizes = np.abs(stop_gradient(x))
-    scale = (sizes.max if p > 0 else sizes.min)(axis=axes, keepdims=True)
+    scale = sizes.max(axis=axes, keepdims=True) if p > 0 else sizes.min(axis=axes, keepdims=True)
     vanishes = scale == 0  # the norm is 0; compute with ones there, and discard the result
-    unit = np.where(vanishes, 1, x / (scale + vanishes))
-    ratio = unit / root(power_sum(unit, p, axes, keepdims=True), p)
+    unit = np.where(vanishes, 1, x / np.where(vanishes, 1, scale))
+    ratio = unit / root_of_powers(unit, p, axes, keepdims=True)
     if p != 2:
         size = np.abs(ratio)
-        nonzero = size + (size == 0)
+        nonzero = size + (size == 0)  # 1 for 0, so that an entry of 0 gets slope 0 and not 0/0
         ratio = ratio / nonzero * (size if p > 1 else nonzero) ** (p - 1)
     return np.where(vanishes, 0, ratio)
 
@@ -53,7 +53,8 @@ def p_norm_frule(tangents: Tangents, x: Array, p: float, axes: Axes) -> tuple[Ar
 @rules.rrule(p_norm)
 def p_norm_rrule(x: Array, p: float, axes: Axes) -> tuple[Array, Pullback]:
     def p_norm_pullback(dy: Array) -> Tangents:
-        return restore_axes(dy, x, axes) * norm_slope(x, p, axes), DOES_NOT_EXIST, DOES_NOT_EXIST
+        dx = with_kept_axes(dy, x.shape, axes) * norm_slope(x, p, axes)
+        return dx, DOES_NOT_EXIST, DOES_NOT_EXIST
 
     return p_norm(x, p, axes), p_norm_pullback
 
@@ -63,20 +64,11 @@ def p_norm_batch(batched: Batched, x: Array, p: float, axes: Axes) -> Array:
     return p_norm(x, p, tuple(axis + 1 for axis in axes))
 
 
-def restore_axes(y: Array, x: Array, axes: Axes) -> Array:
-    return y.reshape([1 if axis in axes else size for axis, size in enumerate(x.shape)])
-
-
-def greatest(sizes: Array, axes: Axes) -> Array:
-    """The maximum of some sizes; 0 if there are none."""
-    return sizes.max(axis=axes) if all(sizes.shape[a] for a in axes) else sizes.sum(axis=axes)
-
-
 def of_vectors(x: Array, order: Any, axes: Axes) -> Array:
     if isinstance(order, str):
         raise ValueError(f"Invalid norm order '{order}' for vectors")
     if order == np.inf:
-        return greatest(np.abs(x), axes)
+        return largest(np.abs(x), axes, keepdims=False)
     if order == -np.inf:
         return np.abs(x).min(axis=axes)
     if order == 0:
@@ -102,7 +94,7 @@ def of_matrices(x: Array, order: Any, axes: Axes) -> Array:
     if order == "nuc":
         # A value that is 0 but for rounding has arbitrary vectors, so it gets slope 0 too.
         return np.where(negligible(sizes), stop_gradient(sizes), sizes).sum(axis=-1)
-    return greatest(sizes, (-1,)) if order > 0 else sizes.min(axis=-1)
+    return largest(sizes, keepdims=False) if order > 0 else sizes.min(axis=-1)
 
 
 @rules.decompose(np.linalg.norm)
@@ -110,15 +102,16 @@ def norm(x: Array, ord: Any = None, axis: Axis = None, keepdims: bool = False) -
     axes = axes_of(axis, x.ndim)
     if len(axes) not in (1, 2) and not (axis is None and ord is None):
         raise ValueError("Improper number of dimensions to norm.")
-    y = (of_matrices if len(axes) == 2 else of_vectors)(as_float(x), ord, axes)
-    return restore_axes(y, x, axes) if keepdims else y
+    norm_of = of_matrices if len(axes) == 2 else of_vectors
+    y = norm_of(as_inexact(x), ord, axes)
+    return y.reshape(reduced_shape(x.shape, axes, keepdims)) if keepdims else y
 
 
 @rules.decompose(np.linalg.vector_norm)
 def vector_norm(x: Array, *, axis: Axis = None, keepdims: bool = False, ord: Any = 2) -> Array:
     axes = axes_of(axis, x.ndim)
-    y = of_vectors(as_float(x), ord, axes)
-    return restore_axes(y, x, axes) if keepdims else y
+    y = of_vectors(as_inexact(x), ord, axes)
+    return y.reshape(reduced_shape(x.shape, axes, keepdims)) if keepdims else y
 
 
 @rules.decompose(np.linalg.matrix_norm)
@@ -132,8 +125,8 @@ def cond(x: Array, p: Any = None) -> Array:
     if 0 in x.shape[-2:]:
         raise np.linalg.LinAlgError("cond is not defined on empty arrays")
     if p not in (None, 2, -2):
-        inverse, singular = inverse_unless_singular(x)
-        product = matrix_norm(x, ord=p) * matrix_norm(inverse, ord=p)
+        singular = is_singular(x)
+        product = matrix_norm(x, ord=p) * matrix_norm(inverse_except(x, singular), ord=p)
         return kink(np.where(singular, np.inf, product), singular)[()]
     s = np.linalg.svd(x, compute_uv=False)
     with np.errstate(all="ignore"):

@@ -22,6 +22,7 @@ from minigrad.typing import Array, Pullback, Tangents
 
 @rules.frule(np.linalg.inv)
 def inv_frule(tangents: Tangents, a: Array) -> tuple[Array, Array]:
+    # From A A⁻¹ = I: d(A⁻¹) = -A⁻¹ dA A⁻¹.
     (da,) = tangents
     y = np.linalg.inv(a)
     return y, -(y @ da @ y)
@@ -32,13 +33,13 @@ def inv_rrule(a: Array) -> tuple[Array, Pullback]:
     y = np.linalg.inv(a)
 
     def inv_pullback(dy: Array) -> Tangents:
-        # From d(A⁻¹) = -A⁻¹ dA A⁻¹.
+        # dA = -Yᴴ dY Yᴴ, for Y = A⁻¹.
         return (-(adjoint(y) @ dy @ adjoint(y)),)
 
     return y, inv_pullback
 
 
-batch_as_stack(rules, np.linalg.inv)
+batch_as_stack(np.linalg.inv)
 
 
 def as_columns(x: Array, is_vector: bool) -> Array:
@@ -75,7 +76,8 @@ def solve_rrule(wanted: Wanted, a: Array, b: Array) -> tuple[Array, Pullback]:
 
     def solve_pullback(dx: Array) -> Tangents:
         # dB = A⁻ᴴ dX and dA = -dB Xᴴ.
-        db, da = solve(adjoint(a), as_columns(dx, is_vector)), ZERO
+        db = solve(adjoint(a), as_columns(dx, is_vector))
+        da = ZERO
         if wanted[0]:
             da = -db * conj(x)[..., None, :] if is_vector else -db @ adjoint(x)
             da = sum_to_shape(da, a.shape)
@@ -86,10 +88,11 @@ def solve_rrule(wanted: Wanted, a: Array, b: Array) -> tuple[Array, Pullback]:
 
 @rules.batch(np.linalg.solve)
 def solve_batch(batched: Batched, a: Array, b: Array) -> Array:
-    require_matrices(a.ndim - batched[0])
-    if np.ndim(b) == batched[1]:
+    require_matrices(a.ndim - 1 if batched[0] else a.ndim)
+    b_ndim = b.ndim - 1 if batched[1] else np.ndim(b)  # in one example
+    if b_ndim == 0:
         raise ValueError("solve: the right-hand side is a scalar")
-    is_vector = b.ndim - batched[1] == 1
+    is_vector = b_ndim == 1
     b = as_columns(b, is_vector)
     if batched[0] or a.ndim > 2:
         return from_columns(solve(*align_examples(batched, (a, b))), is_vector)

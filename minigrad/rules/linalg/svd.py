@@ -36,7 +36,7 @@ from minigrad.rules.linalg.matrices import (
     diagonal,
     diagonal_matrix,
     is_zero,
-    like,
+    like_result,
 )
 from minigrad.typing import Array, Pullback, Tangents
 
@@ -44,7 +44,7 @@ Factors = tuple[Array, Array, Array]
 SVDResult = type(np.linalg.svd(np.ones((1, 1))))  # NumPy does not export it
 
 
-def unsure(s: Array) -> Array:
+def has_arbitrary_vectors(s: Array) -> Array:
     return np.any(ties(s), axis=-1) | (s == 0)
 
 
@@ -54,7 +54,7 @@ def through_values(ds: Array, s: Array) -> Array:
 
 
 def values_tangent(coupling: Array, s: Array) -> Array:
-    return kink(through_values(np.real(diagonal(coupling)), s), unsure(s))
+    return kink(through_values(np.real(diagonal(coupling)), s), has_arbitrary_vectors(s))
 
 
 def over_sums(coupling: Array, s: Array, matters: Array) -> Array:
@@ -65,11 +65,11 @@ def over_sums(coupling: Array, s: Array, matters: Array) -> Array:
 
 
 def over_values(columns: Array, u: Array, s: Array, matters: Array) -> Array:
-    """The part of `columns` that only U can follow, over s: what lies outside U, and its phase."""
+    """The part of `columns` that changes U alone, over s: what is outside U's span, and phases."""
     inside = adjoint(u) @ columns
     if is_complex(u):
         inside = inside - diagonal_matrix(1j * np.imag(diagonal(inside)))
-    # A real square U follows nothing, but its column flips sign as a value passes through 0.
+    # A real square U has no such part, but its column flips sign as a value passes through 0.
     free = is_complex(u) or u.shape[-2] > u.shape[-1]
     rest = columns - u @ inside if free else np.zeros_like(u)
     vanishes = negligible(s) if free else s == 0
@@ -86,13 +86,13 @@ def tall_tangents(full: Array, s: Array, v: Array, da: Array) -> Factors:
     moved = da @ v
     coupling = adjoint(u) @ moved
     matters = splits(coupling)
-    on_one_device = over_gaps((coupling + adjoint(coupling)) / 2, s, matters)
+    together = over_gaps((coupling + adjoint(coupling)) / 2, s, matters)
     against = over_sums((coupling - adjoint(coupling)) / 2, s, matters)
     outward = over_values(moved, u, s, used(moved))
-    du, dv = u @ (on_one_device + against) + outward, v @ (on_one_device - against)
+    du, dv = u @ (together + against) + outward, v @ (together - against)
     if is_complex(v):
-        turn = Phase(v, first_row(v)).turn(dv)
-        du, dv = du + u * turn, dv + v * turn
+        dphase = Phase(v, first_row(v)).tangent(dv)
+        du, dv = du + u * dphase, dv + v * dphase
     if extra.shape[-1]:
         arbitrary = (~is_determined(extra, s) & np.any(used(da), axis=-1))[..., None, None]
         dextra = np.where(arbitrary, np.nan, -u @ (adjoint(outward) @ extra))
@@ -104,17 +104,15 @@ def tall_cotangent(full: Array, s: Array, v: Array, dfull: Array, ds: Array, dv:
     size = s.shape[-1]
     u, extra, du = full[..., :size], full[..., size:], dfull[..., :size]
     if is_zero(du) and is_zero(dv):
-        return weighted_sum(u, through_values(ds, s), v, unsure(s))
+        return weighted_sum(u, through_values(ds, s), v, has_arbitrary_vectors(s))
     if is_complex(v):
         dv = dv + Phase(v, first_row(v)).cotangent((u, du), (v, dv))
     columns = used(or_zeros(du, u, u)) | used(or_zeros(dv, v, v))
     matters = tells_apart(columns, ds)
     left, right = adjoint(u) @ du, adjoint(v) @ dv
-    on_one_device, against = (
-        over_gaps(left + right, s, matters),
-        over_sums(left - right, s, matters),
-    )
-    coupling = (on_one_device + adjoint(on_one_device) + against - adjoint(against)) / 2
+    together = over_gaps(left + right, s, matters)
+    against = over_sums(left - right, s, matters)
+    coupling = (together + adjoint(together) + against - adjoint(against)) / 2
     if not is_zero(ds):
         coupling = coupling + diagonal_matrix(through_values(ds, s))
     moved = u @ coupling
@@ -128,16 +126,12 @@ def tall_cotangent(full: Array, s: Array, v: Array, dfull: Array, ds: Array, dv:
 def from_extra_columns(u: Array, s: Array, extra: Array, dextra: Array) -> Array:
     """The extra columns stay orthogonal to U. NaN if it matters how they turn among themselves."""
     # If they were sliced away, their NaN tangents should not reach a second derivative.
-    idle = ~(is_determined(extra, s) | np.any(used(dextra), axis=-1))
-    extra = np.where(idle[..., None, None], stop_gradient(extra), extra)
+    unused = ~(is_determined(extra, s) | np.any(used(dextra), axis=-1))
+    extra = np.where(unused[..., None, None], stop_gradient(extra), extra)
     inner = adjoint(extra) @ dextra
-    torque = largest(largest(np.abs(inner - adjoint(inner))), axis=-2)
+    rotation = largest(np.abs(inner - adjoint(inner)), axes=(-2, -1))
     scale = np.sum(np.abs(dextra), axis=(-2, -1), keepdims=True)
-    return np.where(torque > rounding(u) * scale, np.nan, -extra @ (adjoint(dextra) @ u))
-
-
-def is_wide(a: Array) -> bool:
-    return bool(a.shape[-2] < a.shape[-1])
+    return np.where(rotation > rounding(u) * scale, np.nan, -extra @ (adjoint(dextra) @ u))
 
 
 @rules.frule(np.linalg.svd)
@@ -148,11 +142,11 @@ def svd_frule(
     u, s, vh = y = np.linalg.svd(a, full_matrices and compute_uv)
     if not compute_uv:
         return s, values_tangent(adjoint(u) @ da @ adjoint(vh), s)
-    if is_wide(a):
+    if a.shape[-2] < a.shape[-1]:  # wide
         dv, ds, du = tall_tangents(adjoint(vh), s, u, adjoint(da))
     else:
         du, ds, dv = tall_tangents(u, s, adjoint(vh), da)
-    return y, like(y, du, ds, adjoint(dv))
+    return y, like_result(y, du, ds, adjoint(dv))
 
 
 @rules.rrule(np.linalg.svd)
@@ -160,7 +154,7 @@ def svd_rrule(
     a: Array, full_matrices: bool = True, compute_uv: bool = True
 ) -> tuple[Array, Pullback]:
     u, s, vh = y = np.linalg.svd(a, full_matrices and compute_uv)
-    wide = is_wide(a)
+    wide = a.shape[-2] < a.shape[-1]
 
     def svd_pullback(dy: Array) -> Tangents:
         du, ds, dvh = dy if compute_uv else (ZERO, dy, ZERO)
@@ -173,11 +167,12 @@ def svd_rrule(
 
 @rules.decompose(np.linalg.svd)
 def hermitian_svd(
-    a: Array, full_matrices: bool = True, compute_uv: bool = True, hermitian: bool | None = None
+    a: Array, full_matrices: bool = True, compute_uv: Any = True, hermitian: bool | None = None
 ) -> Array:
+    if hermitian is None:  # the keyword was not given, so the rules above take the call
+        return None
     if not hermitian:
-        options: dict[str, Any] = {"full_matrices": full_matrices, "compute_uv": compute_uv}
-        return None if hermitian is None else np.linalg.svd(a, **options)
+        return np.linalg.svd(a, full_matrices, compute_uv)
     if not compute_uv:
         return np.sort(np.abs(np.linalg.eigvalsh(a)))[..., ::-1]
     w, u = np.linalg.eigh(a)
@@ -194,4 +189,4 @@ def svdvals(a: Array) -> Array:
     return np.linalg.svd(a, compute_uv=False)
 
 
-batch_as_stack(rules, np.linalg.svd)
+batch_as_stack(np.linalg.svd)

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from minigrad import primitive, stop_gradient
-from minigrad.extend import ZERO, zeros
+from minigrad.extend import ZERO
 from minigrad.rules.common import or_zeros
 from minigrad.rules.linalg import rules
 from minigrad.rules.linalg.degeneracy import kink, rounding, used
@@ -16,12 +16,13 @@ from minigrad.rules.linalg.matrices import (
     from_lower,
     identity,
     is_zero,
-    like,
+    like_result,
     lower_half,
     onto_lower,
     require_matrices,
     transposed,
 )
+from minigrad.rules.numerics.fft import with_length
 from minigrad.typing import Array, Pullback, Tangents
 
 
@@ -38,6 +39,7 @@ def cholesky_rrule(a: Array) -> tuple[Array, Pullback]:
     factor = np.linalg.cholesky(a)
 
     def cholesky_pullback(dy: Array) -> Tangents:
+        # dA = L⁻ᴴ Φ(Lᴴ dL) L⁻¹, where Φ is `lower_half`, folded onto the triangle that was read.
         inverse = np.linalg.inv(factor)
         # The zeros above the diagonal are constants, so even a NaN there must not count.
         inner = lower_half(adjoint(factor) @ np.tril(dy))
@@ -74,10 +76,10 @@ def qr_frule(tangents: Tangents, a: Array) -> tuple[Array, Array]:
     moved = da[..., : q.shape[-1]] @ inverse
     inside = adjoint(q) @ moved
     half = lower_half(inside)
-    turn = half - adjoint(half)
-    dq = np.where(arbitrary[..., None, :], np.nan, moved + q @ (turn - inside))
-    dr = np.where(arbitrary[..., None], np.nan, adjoint(q) @ da - turn @ r)
-    return y, like(y, dq, np.triu(dr))
+    skew = half - adjoint(half)
+    dq = np.where(arbitrary[..., None, :], np.nan, moved + q @ (skew - inside))
+    dr = np.where(arbitrary[..., None], np.nan, adjoint(q) @ da - skew @ r)
+    return y, like_result(y, dq, np.triu(dr))
 
 
 @rules.rrule(np.linalg.qr)
@@ -87,18 +89,18 @@ def qr_rrule(a: Array) -> tuple[Array, Pullback]:
     def qr_pullback(dy: Array) -> Tangents:
         dq, dr = dy[0], ZERO if is_zero(dy[1]) else np.triu(dy[1])
         inside = adjoint(q) @ dq
-        turn = inside - dr @ adjoint(r)
+        coupling = inside - dr @ adjoint(r)
         inverse, arbitrary = leading_inverse(r)
-        da = (dq + q @ (lower_half(turn - adjoint(turn)) - inside)) @ adjoint(inverse)
-        if extra := r.shape[-1] - r.shape[-2]:
-            da = np.concatenate([da, zeros((*da.shape[:-1], extra), da.dtype, da)], axis=-1)
-        read = used(or_zeros(dq, q, q)) | used(transposed(or_zeros(dr, r, r)))
-        return (np.where(np.any(arbitrary & read, axis=-1)[..., None, None], np.nan, da + q @ dr),)
+        da = (dq + q @ (lower_half(coupling - adjoint(coupling)) - inside)) @ adjoint(inverse)
+        da = with_length(da, r.shape[-1], axis=-1)  # Q does not depend on a wide A's last columns
+        is_used = used(or_zeros(dq, q, q)) | used(transposed(or_zeros(dr, r, r)))
+        undefined = np.any(arbitrary & is_used, axis=-1)[..., None, None]
+        return (np.where(undefined, np.nan, da + q @ dr),)
 
     return y, qr_pullback
 
 
-def moving_as(value: Array, formula: Array) -> Array:
+def with_derivative_of(value: Array, formula: Array) -> Array:
     """NumPy's own `value`, with the derivative of a formula that equals it."""
     return value + (formula - stop_gradient(formula))
 
@@ -121,26 +123,18 @@ def reflections(q: Array) -> tuple[Array, Array]:
     vectors, scales = [], []
     for j in range(q.shape[-1]):
         scale = rest[..., j : j + 1, j : j + 1]
-        skipped = np.abs(scale) < 0.5
-        vectors.append(
-            kink(
-                rest[..., j : j + 1] / np.where(skipped, 1, scale), skipped & (j + 1 < q.shape[-2])
-            )
-        )
+        skipped = np.abs(scale) < 0.5  # a scale has size 1 or more, or is 0 for no reflection
+        vector = rest[..., j : j + 1] / np.where(skipped, 1, scale)
+        vector = kink(vector, skipped & (j + 1 < q.shape[-2]))
+        vectors.append(vector)
         scales.append(scale[..., 0])
-        rest = rest - vectors[-1] * rest[..., j : j + 1, :]
+        rest = rest - vector * rest[..., j : j + 1, :]
     return np.tril(np.concatenate(vectors, axis=-1), -1), np.concatenate(scales, axis=-1)
-
-
-def padded(x: Array, shape: tuple[int, ...]) -> Array:
-    """`x` in the top left corner of zeros."""
-    whole = np.zeros_like(x, shape=shape)
-    whole[..., : x.shape[-2], : x.shape[-1]] = x
-    return whole
 
 
 @primitive(pure=True)
 def constant_qr(a: Array, mode: Any) -> tuple[Array, ...]:
+    """NumPy's own factors. Under `vmap`, calling `np.linalg.qr` would reach `qr` below again."""
     return tuple(np.linalg.qr(a, mode))
 
 
@@ -155,18 +149,20 @@ def qr(a: Array, mode: str | None = None) -> Array:
     q, r = y = np.linalg.qr(a)
     if mode == "r":
         return r
-    if mode == "reduced" or (mode == "complete" and a.shape[-2] <= a.shape[-1]):
+    rows, columns = a.shape[-2:]
+    if mode == "reduced" or (mode == "complete" and rows <= columns):
         return y
     first, second = constant_qr(a, mode)
     if a.size == 0:
-        return like(y, first, second) if mode == "complete" else (first, second)
+        return like_result(y, first, second) if mode == "complete" else (first, second)
+    full_r = with_length(r, rows, axis=-2)
     if mode == "complete":
-        extra = moving_as(first[..., q.shape[-1] :], completed(q))
-        return like(y, np.concatenate([q, extra], axis=-1), padded(r, a.shape))
+        extra = with_derivative_of(first[..., q.shape[-1] :], completed(q))
+        return like_result(y, np.concatenate([q, extra], axis=-1), full_r)
     vectors, scales = reflections(q)
-    packed = transposed(padded(vectors, a.shape) + padded(r, a.shape))
-    return moving_as(first, packed), moving_as(second, scales)
+    packed = transposed(with_length(vectors, columns, axis=-1) + full_r)
+    return with_derivative_of(first, packed), with_derivative_of(second, scales)
 
 
-batch_as_stack(rules, np.linalg.cholesky)
-batch_as_stack(rules, np.linalg.qr)
+batch_as_stack(np.linalg.cholesky)
+batch_as_stack(np.linalg.qr)

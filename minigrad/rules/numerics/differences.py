@@ -7,13 +7,13 @@ from minigrad.extend import as_array, as_inexact, as_operand, checked_cast, on_o
 from minigrad.rules.common import Axis
 from minigrad.rules.numerics import rules
 from minigrad.rules.reductions.axes_and_masks import as_dtype
+from minigrad.rules.shapes.reshaping import items_along
 from minigrad.typing import Array
 
 
 def neighbours(x: Array, axis: int) -> tuple[Array, Array]:
     """All but the last entry along an axis, and all but the first."""
-    before = (slice(None),) * normalize_axis_index(axis, x.ndim)
-    return x[(*before, slice(-1))], x[(*before, slice(1, None))]
+    return items_along(x, axis, slice(-1)), items_along(x, axis, slice(1, None))
 
 
 @rules.decompose(np.diff)
@@ -50,18 +50,17 @@ def slopes_along_rows(f: Array, spacing: Array, edge_order: int) -> Array:
     if f.shape[-1] < edge_order + 1:
         raise ValueError("A numerical gradient needs at least (edge_order + 1) elements.")
     if np.ndim(spacing) == 0:
-        step = spacing
-        inner = (f[..., 2:] - f[..., :-2]) / (2.0 * step)
+        chords = np.diff(f) / spacing
+        inner = (f[..., 2:] - f[..., :-2]) / (2.0 * spacing)
         first = last = 0.5
     elif spacing.shape == f.shape[-1:]:
         step = np.diff(as_inexact(spacing))
+        chords = np.diff(f) / step
         left = step[:-1] / (step[:-1] + step[1:])  # the left interval's part of the two
+        inner = (1 - left) * chords[..., :-1] + left * chords[..., 1:]
         first, last = left[:1], 1 - left[-1:]
     else:
         raise ValueError("distances must be scalars, or 1d with the length of their dimension")
-    chords = np.diff(f) / step
-    if np.ndim(spacing):
-        inner = (1 - left) * chords[..., :-1] + left * chords[..., 1:]
     start, end = chords[..., :1], chords[..., -1:]
     if edge_order != 1:
         start = start + first * (start - chords[..., 1:2])
@@ -92,9 +91,8 @@ def trapezoid(y: Array, x: Array = None, dx: Array = 1.0, axis: int = -1) -> Arr
     if x is None:
         widths = as_operand(dx)
     elif np.ndim(x) == 1:
-        widths = np.diff(x).reshape(
-            (-1,) + (1,) * (y.ndim - 1 - normalize_axis_index(axis, y.ndim))
-        )
+        later_axes = y.ndim - 1 - normalize_axis_index(axis, y.ndim)
+        widths = np.diff(x).reshape((-1,) + (1,) * later_axes)
     else:
         widths = np.diff(x, axis=axis)
     earlier, later = neighbours(y, axis)

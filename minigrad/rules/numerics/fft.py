@@ -21,8 +21,10 @@ def opposite(norm: Any) -> Any:
 
 
 def with_length(x: Array, length: int, axis: int) -> Array:
-    """Cut or pad an axis, as `n=` does. The adjoint is to do the same back to the old length."""
-    if (missing := length - x.shape[axis]) <= 0:
+    """Cut an axis or pad it with zeros, as `n=` does. The adjoint restores the old length."""
+    axis = normalize_axis_index(axis, x.ndim)
+    missing = length - x.shape[axis]
+    if missing <= 0:
         return items_along(x, axis, slice(length)) if missing else x
     return np.pad(x, [(0, missing if a == axis else 0) for a in range(x.ndim)])
 
@@ -35,9 +37,10 @@ def irfft_adjoint(dy: Array, n: int, axis: int, norm: Any) -> Array:
 
 
 def irfft(x: Array, n: int | None = None, axis: int = -1, norm: Any = None) -> Array:
-    """The rules rely on it to ignore the imaginary parts at 0 and n/2, and cuFFT may not."""
+    """The adjoint assumes that the imaginary parts at 0 and n/2 are ignored. cuFFT may use them."""
     if is_on_device(x) and x.dtype.kind == "c":
-        count = x.shape[axis := normalize_axis_index(axis, x.ndim)]
+        axis = normalize_axis_index(axis, x.ndim)
+        count = x.shape[axis]
         frequencies = np.arange(count).reshape(-1, *[1] * (x.ndim - axis - 1))
         is_real = (frequencies == 0) | (2 * frequencies == (n or 2 * count - 2))
         x = np.where(on_device_of(x, is_real), np.real(x), x)
@@ -56,7 +59,6 @@ def transform_rules(transform: Function, adjoint: Function) -> None:
         x: Array, n: int | None = None, axis: int = -1, norm: Any = None
     ) -> tuple[Array, Pullback]:
         y = run(x, n, axis, norm)
-        axis = normalize_axis_index(axis, x.ndim)
         length = x.shape[axis]
         points = (n or length) if transform is np.fft.rfft else y.shape[axis]
         return y, lambda dy: (with_length(adjoint(dy, points, axis, opposite(norm)), length, axis),)
@@ -95,19 +97,21 @@ def lengths_and_axes(x: Array, s: Any, axes: Any, to_real: bool) -> list[tuple[i
     return [(x.shape[axis] if n == -1 else n, axis) for n, axis in zip(s, axes, strict=True)]
 
 
-def several_axes(plane: Function, whole: Function, last: Function, others: Function) -> None:
+def several_axes(fft2: Function, fftn: Function, last: Function, others: Function) -> None:
     """`last` transforms the last of the axes, and `others` the rest."""
     to_real = last is np.fft.irfft
 
-    @rules.decompose(whole)
+    @rules.decompose(fftn)
     def axis_by_axis(x: Array, s: Any = None, axes: Any = None, norm: Any = None) -> Array:
         steps = lengths_and_axes(x, concrete(s), axes, to_real)
         order = range(len(steps))
-        for i in order if to_real else reversed(order):  # real numbers come first or last
-            x = (last if i == order[-1] else others)(x, *steps[i], norm)
+        # `rfft` needs a real input, so it goes first. `irfft` gives a real result, so it goes last.
+        for i in order if to_real else reversed(order):
+            transform = last if i == order[-1] else others
+            x = transform(x, *steps[i], norm)
         return x
 
-    @rules.decompose(plane)
+    @rules.decompose(fft2)
     def two_axes(x: Array, s: Any = None, axes: Any = (-2, -1), norm: Any = None) -> Array:
         return axis_by_axis(x, s, axes, norm)
 
@@ -118,10 +122,11 @@ several_axes(np.fft.rfft2, np.fft.rfftn, np.fft.rfft, np.fft.fft)
 several_axes(np.fft.irfft2, np.fft.irfftn, np.fft.irfft, np.fft.ifft)
 
 
-def shifted(x: Array, axes: Axis, sign: int) -> Array:
-    axes = range(x.ndim) if axes is None else normalize_axis_tuple(axes, x.ndim, None, True)
-    return np.roll(x, [sign * (x.shape[axis] // 2) for axis in axes], tuple(axes))
+def rolled_by_half(x: Array, axes: Axis, sign: int) -> Array:
+    axes = range(x.ndim) if axes is None else axes
+    axes = normalize_axis_tuple(axes, x.ndim, allow_duplicate=True)
+    return np.roll(x, [sign * (x.shape[axis] // 2) for axis in axes], axes)
 
 
-rules.decompose(np.fft.fftshift)(lambda x, axes=None: shifted(x, axes, 1))
-rules.decompose(np.fft.ifftshift)(lambda x, axes=None: shifted(x, axes, -1))
+rules.decompose(np.fft.fftshift)(lambda x, axes=None: rolled_by_half(x, axes, 1))
+rules.decompose(np.fft.ifftshift)(lambda x, axes=None: rolled_by_half(x, axes, -1))

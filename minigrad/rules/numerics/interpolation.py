@@ -30,7 +30,8 @@ def wrapped_around(xp: Array, fp: Array, period: Array) -> tuple[Array, Array]:
 def between_knots(x: Array, xp: Array, fp: Array) -> Array:
     after = np.searchsorted(drop_derivative(xp), drop_derivative(x), side="right")
     after = np.minimum(np.maximum(after, 1), len(xp) - 1)
-    x0, x1, f0, f1 = (get_items(v, i) for v in (xp, fp) for i in (after - 1, after))
+    x0, x1 = get_items(xp, after - 1), get_items(xp, after)
+    f0, f1 = get_items(fp, after - 1), get_items(fp, after)
     repeated = x0 == x1  # a last knot that is given twice
     t = np.where(repeated, 1, (x - x0) / np.where(repeated, 1, x1 - x0))
     # Exactly at a knot, an infinite or NaN neighbour does not count.

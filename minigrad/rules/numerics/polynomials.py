@@ -18,7 +18,7 @@ from minigrad.extend import (
 )
 from minigrad.rules.common import is_complex
 from minigrad.rules.numerics import rules
-from minigrad.rules.reductions.axes_and_masks import as_dtype, prepended
+from minigrad.rules.reductions.axes_and_masks import as_dtype, prepended, shifted
 from minigrad.typing import Array, Function
 
 
@@ -46,7 +46,7 @@ def vander(x: Array, N: int | None = None, increasing: bool = False) -> Array:
         raise ValueError("x must be a one-dimensional array or sequence.")
     count = len(x) if N is None else N
     x = as_dtype(x, np.promote_types(x.dtype, int))
-    factors = prepended(1, np.broadcast_to(x[:, None], (len(x), count)))[:, :-1]
+    factors = shifted(np.broadcast_to(x[:, None], (len(x), count)), 1)  # 1, x, x, ...
     powers = np.cumprod(factors, axis=1)
     return powers if increasing else powers[:, ::-1]
 
@@ -106,7 +106,7 @@ def polyint(p: Array, m: int = 1, k: Array = None) -> Array:
 @rules.decompose(np.poly)
 def poly(given: Array) -> Array:
     given = np.atleast_1d(as_inexact(given))
-    if given.ndim > 1 and (given.shape != given.shape[:1] * 2 or not given.size):
+    if given.ndim > 1 and (given.shape != (len(given), len(given)) or not given.size):
         raise ValueError("input must be 1d or non-empty square 2d array.")
     if not given.size:
         return 1.0
@@ -117,15 +117,12 @@ def poly(given: Array) -> Array:
     p = prepended(1, -roots[:1])
     for root in roots[1:]:
         p = np.convolve(p, prepended(1, -root[None]))
-    # Roots that come in conjugate pairs have a real polynomial.
-    if is_complex(p) and (
-        not is_complex(given)
-        or holds_everywhere(
-            np.sort(drop_derivative(roots)) == np.sort(np.conj(drop_derivative(roots)))
-        )
-    ):
-        return np.real(p).copy()
-    return p
+    if not is_complex(p):
+        return p
+    # Roots that come in conjugate pairs, as those of a real matrix do, have a real polynomial.
+    roots = drop_derivative(roots)
+    paired = not is_complex(given) or holds_everywhere(np.sort(roots) == np.sort(np.conj(roots)))
+    return np.real(p).copy() if paired else p
 
 
 @rules.decompose(np.roots)
@@ -163,7 +160,7 @@ def polyfit(
         if (w := as_inexact(w)).shape != x.shape:
             raise TypeError("expected a 1D w of the same length as y")
         design, y = design * w[:, None], as_dtype(y * w[column], y.dtype)
-    scale = np.sqrt(np.sum(design * design, axis=0))  # columns of one size condition it better
+    scale = np.sqrt(np.sum(design * design, axis=0))  # unit columns lower the condition number
     design = design / scale
     cutoff = len(x) * np.finfo(x.dtype).eps if rcond is None else rcond
     scaled, residuals, rank, singular_values = np.linalg.lstsq(design, y, cutoff)
@@ -174,9 +171,11 @@ def polyfit(
         warnings.warn("Polyfit may be poorly conditioned", np.exceptions.RankWarning, stacklevel=2)
     if not cov:
         return p
-    spread = (np.linalg.inv(design.T @ design) / scale / scale[:, None])[(slice(None), *column)]
+    covariance = np.linalg.inv(design.T @ design) / scale / scale[:, None]
+    if y.ndim == 2:  # a last axis for the columns of y
+        covariance = covariance[:, :, None]
     if cov == "unscaled":
-        return p, spread
+        return p, covariance
     if len(x) <= terms:
         raise ValueError("the number of data points must exceed deg + 1 to scale the covariance")
-    return p, spread * (residuals / (len(x) - terms))
+    return p, covariance * (residuals / (len(x) - terms))

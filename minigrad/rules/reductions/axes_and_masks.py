@@ -1,4 +1,4 @@
-"""What reductions, scans and statistics share: axes, masks, dtypes and checks."""
+"""Helpers for the `axis`, `where` and `dtype` options of reductions, scans and statistics."""
 
 import math
 from typing import Any
@@ -66,7 +66,7 @@ def prepended(value: Array, rows: Array) -> Array:
 
 
 def shifted(rows: Array, first: float) -> Array:
-    """Each row moved one place to the right."""
+    """Each row moved one place to the right, with `first` in the place that this frees."""
     return prepended(first, rows)[..., :-1]
 
 

@@ -33,7 +33,7 @@ def bincount(x: Array, weights: Array = None, minlength: int = 0) -> Array:
         raise ValueError("bincount takes no negative values")
     if holds_everywhere(x < minlength):
         length = minlength
-    elif np.ndim(raw_value(x)) == 1:
+    elif np.ndim(raw_value(x)) == 1:  # no batch axis, so there is one length
         length = int(np.max(x)) + 1
     elif is_batched(x, weights):
         return None
@@ -69,12 +69,14 @@ def bin_edges(x: Array, bins: Any = 10, range: Any = None, weights: Array = None
         return bins.copy()
     if (count := operator.index(bins)) < 1:
         raise ValueError("`bins` must be positive, when an integer")
-    low, high = range if range is not None else (np.min(x), np.max(x)) if x.size else (0, 1)
+    if range is None:
+        range = (np.min(x), np.max(x)) if x.size else (0, 1)
+    low, high = range
     if not holds_everywhere(np.isfinite(low) & np.isfinite(high) & (low <= high)):
         raise ValueError("the range of a histogram must be finite, and its max not below its min")
     dtype = np.result_type(low, high, x)
-    empty = low == high
-    if not holds_everywhere(low != high):
+    if not holds_everywhere(low != high):  # NumPy widens a range of one point
+        empty = low == high
         low, high = np.where(empty, low - 0.5, low), np.where(empty, high + 0.5, high)
     edges = np.linspace(low, high, count + 1, dtype=dtype if dtype.kind == "f" else np.float64)
     return on_device_of(x, edges)

@@ -62,12 +62,15 @@ def entries(rows: Array, positions: Array) -> Array:
     return np.take_along_axis(rows, np.broadcast_to(index, rows.shape[:-1] + index.shape[-1:]), -1)
 
 
-def spoiled_by_nans(y: Array, ordered: Array, skips_nan: bool) -> Array:
-    """Where the result is NaN, so is its derivative: multiply, don't select."""
+def propagate_nans(y: Array, ordered: Array, skips_nan: bool) -> Array:
+    """Make `y` NaN where a row has a NaN, or, if NaNs are skipped, where it has nothing else.
+
+    Multiplying by NaN makes the derivative NaN too, where selecting a NaN would make it 0.
+    """
     if ordered.dtype.kind not in "fc":
         return y
-    witness = ordered[..., :1] if skips_nan else ordered[..., -1:]
-    return y * np.where(present(witness), y.dtype.type(1), y.dtype.type(np.nan))
+    deciding = ordered[..., :1] if skips_nan else ordered[..., -1:]  # NaNs are sorted last
+    return y * np.where(present(deciding), y.dtype.type(1), y.dtype.type(np.nan))
 
 
 def median_rules(func: Function, skips_nan: bool) -> None:
@@ -79,8 +82,9 @@ def median_rules(func: Function, skips_nan: bool) -> None:
         if not x.size:
             return np.mean(x, axis=axis, keepdims=keepdims)
         ordered, n = sorted_rows(as_rows(x, axis), skips_nan)
+        # The mean of entries n // 2 and (n - 1) // 2, which are the same one if n is odd.
         middle = entries(ordered, np.maximum(n - on_device_of(n, np.arange(2)), 0) // 2)
-        y = spoiled_by_nans(np.sum(middle / 2, axis=-1, keepdims=True), ordered, skips_nan)
+        y = propagate_nans(np.sum(middle / 2, axis=-1, keepdims=True), ordered, skips_nan)
         return shaped(y, reduced_shape(x.shape, axis, keepdims))
 
 
@@ -103,7 +107,7 @@ def read_at(ordered: Array, n: Array, q: Array, method: str) -> Array:
     t = on_device_of(ordered, position - below)
     # Starting from the nearer entry makes both ends exact.
     upper = t >= 0.5
-    return np.where(upper, high, low) + (high - low) * (t - upper)
+    return np.where(upper, high, low) + (high - low) * np.where(upper, t - 1, t)
 
 
 def weighted_positions(rows: Array, weights: Array, q: Array, skips_nan: bool) -> Array:
@@ -115,11 +119,10 @@ def weighted_positions(rows: Array, weights: Array, q: Array, skips_nan: bool) -
         weights = np.where(present(rows), weights, 0)
     running = np.cumsum(np.take_along_axis(weights, np.argsort(rows, kind="stable"), -1), axis=-1)
     total = running[..., -1:]
-    if not holds_everywhere(
-        np.isfinite(total) & ((total > 0) | ~present(rows).any(-1, keepdims=True))
-    ):
+    all_nan = ~present(rows).any(-1, keepdims=True)
+    if not holds_everywhere(np.isfinite(total) & ((total > 0) | all_nan)):
         raise ValueError("Weights included NaN, inf or were all zero.")
-    share = as_dtype(running / (total + (total == 0)), q.dtype)[..., None, :]
+    share = as_dtype(running / np.where(total == 0, 1, total), q.dtype)[..., None, :]
     short = (share < on_device_of(rows, q)[:, None]) | (share == 0)
     return np.minimum(np.sum(short, axis=-1), rows.shape[-1] - 1)
 
@@ -127,10 +130,10 @@ def weighted_positions(rows: Array, weights: Array, q: Array, skips_nan: bool) -
 def quantile_rules(func: Function, whole: int, skips_nan: bool) -> None:
     def result_dtype(x: Array, q: Array, method: str, weighted: bool) -> Any:
         """Ask NumPy, whose answer varies with its version. It refuses bad options, too."""
-        is_weak = type(raw_value(q)) in (int, float)
-        model = type(raw_value(q))(0) if is_weak else np.zeros(np.shape(q), np.result_type(q))
+        kind = type(raw_value(q))  # a Python number, unlike an array, does not widen the result
+        sample_q = kind(0) if kind in (int, float) else np.zeros(np.shape(q), np.result_type(q))
         weights = np.ones(1) if weighted else None
-        return func(np.ones(1, x.dtype), model, method=method, weights=weights).dtype
+        return func(np.ones(1, x.dtype), sample_q, method=method, weights=weights).dtype
 
     @rules.decompose(func)
     def quantile(
@@ -157,7 +160,7 @@ def quantile_rules(func: Function, whole: int, skips_nan: bool) -> None:
         else:
             weights = as_rows(np.broadcast_to(aligned_weights(weights, x, axis), x.shape), axis)
             y = entries(ordered, weighted_positions(rows, weights, q, skips_nan))
-        y = spoiled_by_nans(as_dtype(y, dtype), ordered, skips_nan)
+        y = propagate_nans(as_dtype(y, dtype), ordered, skips_nan)
         return shaped(np.moveaxis(y, -1, 0), shape)
 
 

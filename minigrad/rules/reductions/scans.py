@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
-from minigrad import AbstractZero, RuleSet, primitive
+from minigrad import AbstractZero, primitive
 from minigrad.extend import ZERO, as_array, conj, with_batch_axis
 from minigrad.rules.common import Axis, Batched, Wanted
 from minigrad.rules.reductions import rules
@@ -27,20 +27,22 @@ from minigrad.typing import Array, Function, Pullback, Tangents
 @primitive(pure=True)
 def recurrence(a: Array, b: Array) -> Array:
     """zₖ = aₖ·zₖ₋₁ + bₖ along the last axis, from z₀ = b₀. Both arguments have one shape."""
-    z, factors, reach = b.astype(np.result_type(a, b)), a[..., 1:], 1
-    while reach < z.shape[-1]:  # each round doubles how far back every z has looked
+    z = b.astype(np.result_type(a, b))
+    factors, reach = a[..., 1:], 1
+    while reach < z.shape[-1]:  # each round doubles the number of terms that every zₖ includes
         z[..., reach:] += factors * z[..., :-reach]
         factors, reach = factors[..., reach:] * factors[..., :-reach], 2 * reach
     return z
 
 
 def recurrence_adjoint(a: Array, dz: Array) -> Array:
-    """The same recurrence, run from the other end."""
+    """dbₖ = conj(aₖ₊₁)·dbₖ₊₁ + dzₖ: the same recurrence, run from the other end."""
     return recurrence(shifted(conj(a)[..., ::-1], 0), dz[..., ::-1])[..., ::-1]
 
 
 @rules.frule(recurrence)
 def recurrence_frule(tangents: Tangents, a: Array, b: Array) -> tuple[Array, Array]:
+    # dzₖ = aₖ·dzₖ₋₁ + (daₖ·zₖ₋₁ + dbₖ)
     da, db = tangents
     z = recurrence(a, b)
     return z, recurrence(a, db if isinstance(da, AbstractZero) else da * shifted(z, 0) + db)
@@ -64,13 +66,15 @@ def recurrence_batch(batched: Batched, a: Array, b: Array) -> Array:
 
 
 def scanned_axis(axis: int | None, ndim: int) -> int | None:
-    """A scan takes a scalar for an array of one entry."""
+    """The axis from the front, or `None` to scan all entries. A scalar allows axis 0 or -1."""
     if axis is not None:
         axis = normalize_axis_index(axis, max(ndim, 1))
     return axis if ndim else None
 
 
-def batch_scan(rules: RuleSet, scan: Function, default_axis: int | None = None) -> None:
+def batch_scan(scan: Function, default_axis: int | None = None) -> None:
+    """The `vmap` rule of a scan, and `dtype=` as a cast, so that no other rule need take it."""
+
     @rules.batch(scan)
     def scan_batch(batched: Batched, x: Array, axis: int | None = default_axis) -> Array:
         if (axis := scanned_axis(axis, x.ndim - 1)) is None:
@@ -82,9 +86,7 @@ def batch_scan(rules: RuleSet, scan: Function, default_axis: int | None = None) 
         return as_dtype(scan(as_dtype(x, dtype), axis=axis), dtype)
 
 
-def scan_rules(
-    rules: RuleSet, scan: Function, steps: Function, default_axis: int | None = None
-) -> None:
+def scan_rules(scan: Function, steps: Function, default_axis: int | None = None) -> None:
     """Every rule of a scan, from `steps(x, y)`: the (a, b) of dyₖ = aₖ·dyₖ₋₁ + bₖ·dxₖ.
 
     It gets rows: the scanned axis comes last.
@@ -108,7 +110,7 @@ def scan_rules(
 
         return y, scan_pullback
 
-    batch_scan(rules, scan, default_axis)
+    batch_scan(scan, default_axis)
 
 
 @rules.frule(np.cumsum)
@@ -118,25 +120,30 @@ def cumsum_frule(tangents: Tangents, x: Array, axis: int | None = None) -> tuple
 
 @rules.rrule(np.cumsum)
 def cumsum_rrule(x: Array, axis: int | None = None) -> tuple[Array, Pullback]:
+    # xᵢ is in every yₖ with k ≥ i, so the pullback is the running sum from the other end.
     y, shape = np.cumsum(x, axis), x.shape
     along = scanned_axis(axis, x.ndim) or 0
     backwards = (*[slice(None)] * along, slice(None, None, -1))
     return y, lambda dy: (np.cumsum(dy[backwards], along)[backwards].reshape(shape),)
 
 
-batch_scan(rules, np.cumsum)
-scan_rules(rules, np.cumprod, lambda x, y: (x, shifted(y, 1)))
+batch_scan(np.cumsum)
+scan_rules(np.cumprod, lambda x, y: (x, shifted(y, 1)))
 
 
-def product_of_others(x: Array, y: Array, axis: Axis) -> Array:
-    """What comes before each entry times what comes after it."""
-    rows = as_rows(x, axis)
-    before = np.cumprod(shifted(rows, 1), axis=-1)
-    after = np.cumprod(shifted(rows[..., ::-1], 1), axis=-1)[..., ::-1]
-    return from_rows(before * after, x.shape, axis)
+def products_of_others(rows: Array) -> Array:
+    """For each entry of a row, the product of those before it times that of those after it."""
+    one = np.ones_like(rows[..., :1])
+    before = np.cumprod(np.concatenate([one, rows[..., :-1]], axis=-1), axis=-1)
+    after = np.cumprod(np.concatenate([one, rows[..., :0:-1]], axis=-1), axis=-1)
+    return before * after[..., ::-1]
 
 
-slope_rules(rules, np.prod, product_of_others, 1)
+def prod_slopes(x: Array, y: Array, axis: Axis) -> Array:
+    return from_rows(products_of_others(as_rows(x, axis)), x.shape, axis)
+
+
+slope_rules(np.prod, prod_slopes, neutral=1)
 
 
 def cumulative_rules(name: str, scan: Function, identity: int) -> None:

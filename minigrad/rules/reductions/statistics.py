@@ -63,15 +63,17 @@ def average(
     return (y, shaped(np.broadcast_to(total, y.shape).copy(), y.shape)) if returned else y
 
 
-def root(variance: Array) -> Array:
-    """The square root, with slope 0 at 0."""
-    flat = variance == 0
-    return np.sqrt(variance + flat) * ~flat
+def standard_deviation(variance: Array) -> Array:
+    """The square root, with slope 0 at 0. There it is computed as √1·0, as √0 has slope ∞."""
+    is_zero = variance == 0
+    return np.sqrt(variance + is_zero) * ~is_zero
 
 
-def spread_rules(func: Function, skips_nan: bool, finish: Function) -> None:
+def variance_rules(func: Function, skips_nan: bool, takes_root: bool) -> None:
+    """var = Σ |x - mean|² / (n - ddof), and std is its root."""
+
     @rules.decompose(func)
-    def spread(
+    def variance(
         x: Array,
         axis: Axis = None,
         dtype: Any = None,
@@ -88,28 +90,30 @@ def spread_rules(func: Function, skips_nan: bool, finish: Function) -> None:
         x = as_inexact(x)
         if dtype is not None and np.dtype(dtype).kind not in ("c" if is_complex(x) else "fc"):
             return None  # NumPy would truncate the mean on the way
-        result = np.finfo(x.dtype).dtype if dtype is None else np.dtype(dtype)
-        x = as_dtype(x, np.result_type(x.dtype, result, np.float32))
+        result_dtype = np.finfo(x.dtype).dtype if dtype is None else np.dtype(dtype)
+        x = as_dtype(x, np.result_type(x.dtype, result_dtype, np.float32))
         if skips_nan:
             where = present(x, where)
         if mean is None:
-            mean = np.mean(x, axis, keepdims=True, **({} if where is True else {"where": where}))
+            options: dict[str, Any] = {} if where is True else {"where": where}
+            mean = np.mean(x, axis, keepdims=True, **options)
         elif dtype is None and not skips_nan:
-            result = np.finfo(np.result_type(result, mean)).dtype
+            result_dtype = np.finfo(np.result_type(result_dtype, mean)).dtype
         deviations = masked(x - mean, where, 0)
         squares = np.real(deviations * conj(deviations)) if is_complex(x) else deviations**2
         freedom = count_of(x, where, axis, keepdims) - ddof
         if skips_nan:
             freedom = as_dtype(np.where(freedom > 0, freedom, np.nan), squares.dtype)
         else:
-            freedom = freedom * (freedom > 0)
-        return as_dtype(finish(np.sum(squares, axis, keepdims=keepdims) / freedom), result)
+            freedom = freedom * (freedom > 0)  # np.maximum would make an int widen float32
+        y = np.sum(squares, axis, keepdims=keepdims) / freedom
+        return as_dtype(standard_deviation(y) if takes_root else y, result_dtype)
 
 
-spread_rules(np.var, False, lambda variance: variance)
-spread_rules(np.nanvar, True, lambda variance: variance)
-spread_rules(np.std, False, root)
-spread_rules(np.nanstd, True, root)
+variance_rules(np.var, skips_nan=False, takes_root=False)
+variance_rules(np.nanvar, skips_nan=True, takes_root=False)
+variance_rules(np.std, skips_nan=False, takes_root=True)
+variance_rules(np.nanstd, skips_nan=True, takes_root=True)
 
 
 def present(x: Array, where: Array = True) -> Array:
@@ -140,7 +144,9 @@ def variables_of(m: Array, rowvar: bool, dtype: Any) -> Array:
     if m.ndim > 2:
         raise ValueError("the observations have more than 2 dimensions")
     m = as_dtype(m, dtype)
-    return m.reshape((1, m.size)) if m.ndim < 2 else m if rowvar else m.T
+    if m.ndim < 2:
+        return m.reshape((1, m.size))
+    return m if rowvar else m.T
 
 
 def observation_weights(weights: Array, name: str, x: Array) -> Array:
@@ -167,8 +173,9 @@ def cov(
 ) -> Array:
     if ddof is not None and ddof != int(ddof):
         raise ValueError("ddof must be integer")
-    ddof = int(not bias) if ddof is None else int(ddof)
-    m, y = as_array(m), y if y is None else as_array(y)
+    if ddof is None:
+        ddof = 0 if bias else 1
+    m, y, ddof = as_array(m), None if y is None else as_array(y), int(ddof)
     if dtype is None:
         dtype = np.result_type(m.dtype, (m if y is None else y).dtype, np.float64)
     x = variables_of(m, rowvar, dtype)
@@ -179,10 +186,11 @@ def cov(
         freedom: Array = x.shape[1] - ddof
     else:
         repeats = 1 if fweights is None else observation_weights(fweights, "fweights", x)
-        trust = 1 if aweights is None else observation_weights(aweights, "aweights", x)
-        w: Array = repeats * trust
+        importance = 1 if aweights is None else observation_weights(aweights, "aweights", x)
+        w: Array = repeats * importance
         deviations = x - np.average(x, axis=1, weights=w, keepdims=True)
-        weighted, freedom = deviations * w, np.sum(w) - ddof * np.sum(w * trust) / np.sum(w)
+        weighted = deviations * w
+        freedom = np.sum(w) - ddof * np.sum(w * importance) / np.sum(w)
     return np.squeeze(deviations @ conj(weighted).T / (freedom * (freedom > 0)))
 
 
@@ -191,9 +199,9 @@ def corrcoef(x: Array, y: Array = None, rowvar: bool = True, dtype: Any = None) 
     c = np.cov(x, y, rowvar, dtype=dtype)
     if not c.ndim:
         return c / c
-    spread = np.sqrt(np.real(np.diagonal(c)))
-    r = c / spread[:, None] / spread
-    # NumPy clips the rounding error to [-1, 1]. That must not flatten the derivatives.
+    std = np.sqrt(np.real(np.diagonal(c)))
+    r = c / std[:, None] / std
+    # NumPy clips the rounding error to [-1, 1]. Subtract a constant, as a clip has slope 0.
     excess = overshoot(np.real(r)) + 1j * overshoot(np.imag(r)) if is_complex(r) else overshoot(r)
     return r - excess
 

@@ -1,12 +1,10 @@
 """Sums, means and extremes over axes, and the rules of any reduction whose slopes are known."""
 
 import math
-from functools import partial
 from typing import Any
 
 import numpy as np
 
-from minigrad import RuleSet
 from minigrad.extend import as_array, broadcast, conj
 from minigrad.rules.common import Axis, Batched, batched_axes
 from minigrad.rules.reductions import rules
@@ -25,7 +23,7 @@ from minigrad.rules.reductions.axes_and_masks import (
 from minigrad.typing import Array, Function, Pullback, Tangents
 
 
-def batch_reduction(rules: RuleSet, reduce: Function, default_axis: Axis = None) -> None:
+def batch_reduction(reduce: Function, default_axis: Axis = None) -> None:
     @rules.batch(reduce)
     def reduction_batch(
         batched: Batched, x: Array, axis: Axis = default_axis, keepdims: bool = False
@@ -33,11 +31,11 @@ def batch_reduction(rules: RuleSet, reduce: Function, default_axis: Axis = None)
         return reduce(x, axis=batched_axes(axis, x), keepdims=keepdims)
 
 
-def option_rules(
-    rules: RuleSet, reduce: Function, neutral: float, default_axis: Axis = None
-) -> None:
-    """`dtype=` is a cast, `where=` puts `neutral` for what it leaves out, and `initial=` is one
-    more entry. So a tie with `initial` shares like any other.
+def option_rules(reduce: Function, neutral: float, default_axis: Axis = None) -> None:
+    """Write a reduction with options as one without, so that no derivative rule need take them.
+
+    `dtype=` is a cast, `where=` puts `neutral` for what it leaves out, and `initial=` is one
+    more entry. So an extreme that ties with `initial` shares its derivative with it.
     """
 
     @rules.decompose(reduce)
@@ -50,11 +48,8 @@ def option_rules(
         where: Array = True,
     ) -> Array:
         x = as_array(x)
-        # NumPy itself says which dtype results, and refuses options that do not go together.
-        options: dict[str, Any] = {} if dtype is None else {"dtype": dtype}
-        options |= {} if initial is None else {"initial": 0}
-        options |= {} if where is True else {"where": np.ones(1, bool)}
-        dtype = reduce(np.ones(1, x.dtype), **options).dtype
+        options = {} if dtype is None else {"dtype": dtype}  # `np.max` takes none
+        dtype = reduced_dtype(reduce, np.ones(1, x.dtype), initial, where, **options)
         x = masked(as_dtype(x, dtype), where, nearest_value(neutral, dtype))
         if initial is None:
             return as_dtype(reduce(x, axis=axis, keepdims=keepdims), dtype)
@@ -62,8 +57,19 @@ def option_rules(
         return shaped(as_dtype(y, dtype), reduced_shape(x.shape, axis, keepdims))
 
 
+def reduced_dtype(
+    reduce: Function, sample: Array, initial: Array, where: Array, **options: Any
+) -> Any:
+    """Reduce a small sample: NumPy gives the dtype, or refuses options that do not go together."""
+    if initial is not None:
+        options["initial"] = 1
+    if where is not True:
+        options["where"] = np.ones((), bool)
+    return reduce(sample, **options).dtype
+
+
 def nearest_value(number: float, dtype: np.dtype[Any]) -> float:
-    """Under `vmap` an array may hold integers, which have no infinity."""
+    """`number`, or for ±∞ the limit of a dtype that lacks it. `vmap` brings integers here too."""
     if dtype.kind in "fc" or math.isfinite(number):
         return number
     if dtype.kind == "b":
@@ -72,6 +78,8 @@ def nearest_value(number: float, dtype: np.dtype[Any]) -> float:
 
 
 def sum_rules(reduce: Function, method: str, average: bool) -> None:
+    """y = Σᵢ xᵢ, so dy = Σᵢ dxᵢ, and the pullback gives each xᵢ all of dy. A mean divides by n."""
+
     @rules.frule(reduce)
     def sum_frule(
         tangents: Tangents, x: Array, axis: Axis = None, keepdims: bool = False
@@ -84,18 +92,19 @@ def sum_rules(reduce: Function, method: str, average: bool) -> None:
 
         def sum_pullback(dy: Array) -> Tangents:
             if average and (size := math.prod(shape)):
-                count = size // dy.size  # which may be too large for float16
+                count = size // dy.size
+                # "e" is float16, in which a count above 65504 would be infinite.
                 dy = dy / (np.float32(count) if dy.dtype.char == "e" else count)
             return (broadcast(with_kept_axes(dy, shape, axis), shape),)
 
         return getattr(x, method)(axis=axis, keepdims=keepdims), sum_pullback
 
-    batch_reduction(rules, reduce)
+    batch_reduction(reduce)
 
 
 sum_rules(np.sum, "sum", average=False)
 sum_rules(np.mean, "mean", average=True)
-option_rules(rules, np.sum, 0)
+option_rules(np.sum, neutral=0)
 
 
 def count_of(x: Array, where: Array, axis: Axis, keepdims: bool) -> Array:
@@ -111,19 +120,18 @@ def mean_with_options(
 ) -> Array:
     x = as_array(x)
     dtype = np.mean(np.ones(1, x.dtype), dtype=dtype).dtype
-    x = as_dtype(x, np.float32 if dtype == np.float16 else dtype)
+    x = as_dtype(x, np.float32 if dtype == np.float16 else dtype)  # as NumPy's mean does
     total = np.sum(masked(x, where, 0), axis=axis, keepdims=keepdims)
     return as_dtype(total / count_of(x, where, axis, keepdims), dtype)
 
 
 def slope_rules(
-    rules: RuleSet, reduce: Function, slopes: Function, neutral: float, default_axis: Axis = None
+    reduce: Function, slopes: Function, neutral: float, default_axis: Axis = None
 ) -> None:
-    """Every rule of a reduction, from `slopes(x, y, axis)`: ∂y/∂x for each entry of `x`.
+    """dy = Σᵢ sᵢ dxᵢ, and the pullback gives dy·conj(sᵢ) to each xᵢ, where sᵢ = ∂y/∂xᵢ.
 
-    It gets a `y` that broadcasts against `x`.
+    `slopes(x, y, axis)` returns s. It gets a `y` that broadcasts against `x`.
     """
-
     method = reduce.__name__ if reduce in (np.max, np.min) else ""  # a method is quicker to call
 
     def slopes_at(x: Array, y: Array, axis: Axis) -> Array:
@@ -135,7 +143,7 @@ def slope_rules(
     ) -> tuple[Array, Array]:
         y = reduce(x, axis=axis, keepdims=keepdims)
         dx, weights = tangents[0], slopes_at(x, y, axis)
-        if slopes is shares:  # an entry that lost stays out, even if its tangent is infinite
+        if slopes is shares:  # only the extreme entries count: avoid 0·∞ from the others
             dx = np.where(weights == 0, 0, dx)
         return y, np.sum(dx * weights, axis, keepdims=keepdims)
 
@@ -143,23 +151,29 @@ def slope_rules(
     def reduction_rrule(
         x: Array, axis: Axis = default_axis, keepdims: bool = False
     ) -> tuple[Array, Pullback]:
-        y = (getattr(x, method) if method else partial(reduce, x))(axis=axis, keepdims=keepdims)
+        if method:
+            y = getattr(x, method)(axis=axis, keepdims=keepdims)
+        else:
+            y = reduce(x, axis=axis, keepdims=keepdims)
         return y, lambda dy: (with_kept_axes(dy, x.shape, axis) * conj(slopes_at(x, y, axis)),)
 
-    batch_reduction(rules, reduce, default_axis)
-    option_rules(rules, reduce, neutral, default_axis)
+    batch_reduction(reduce, default_axis)
+    option_rules(reduce, neutral, default_axis)
 
 
 def shares(x: Array, y: Array, axis: Axis) -> Array:
-    """Ties share equally. Nothing equals a NaN, so its shares are 0/0 and not a plausible 0."""
+    """The slopes of max and min: 1/k at each of the k entries that equal y, and 0 elsewhere.
+
+    No entry equals a y that is NaN, so its slopes are 0/0 = NaN, and not a plausible 0.
+    """
     hits = (x == y).astype(counting_dtype(x))
     return hits / hits.sum(axis=axis, keepdims=True)
 
 
 for extreme in (np.max, np.amax, np.nanmax):
-    slope_rules(rules, extreme, shares, -math.inf)
+    slope_rules(extreme, shares, -math.inf)
 for extreme in (np.min, np.amin, np.nanmin):
-    slope_rules(rules, extreme, shares, math.inf)
+    slope_rules(extreme, shares, math.inf)
 
 
 @rules.decompose(np.ptp)

@@ -25,7 +25,12 @@ from minigrad.rules.reductions.axes_and_masks import (
     shifted,
 )
 from minigrad.rules.reductions.scans import batch_scan, recurrence, scan_rules
-from minigrad.rules.reductions.sums_and_extremes import batch_reduction, shares, slope_rules
+from minigrad.rules.reductions.sums_and_extremes import (
+    batch_reduction,
+    reduced_dtype,
+    shares,
+    slope_rules,
+)
 from minigrad.typing import Array, Function
 
 
@@ -33,7 +38,7 @@ def same_as(method: Function, func: Function) -> None:
     @rules.decompose(method)
     def along_first_axis(x: Array, axis: Axis = 0, **options: Any) -> Array:
         if method.__name__ == "accumulate":
-            method(np.ones((1,) * x.ndim), axis=axis)  # unlike `func`, it refuses to flatten
+            method(np.ones((1,) * x.ndim), axis=axis)  # to raise where `func` would flatten
         return func(x, axis=axis, **options)
 
 
@@ -44,17 +49,19 @@ same_as(np.multiply.accumulate, np.cumprod)
 
 
 def extreme_steps(x: Array, y: Array, skips_nan: bool) -> tuple[Array, Array]:
-    """A running extreme moves with the running mean of the entries that tie for it."""
-    # The NaNs before the first number stand for themselves, and must not spoil what follows.
-    hits = ((x == y) | (y != y) if skips_nan else x == y).astype(counting_dtype(x))
+    """The tangent of a running extreme is the mean tangent of the entries so far that equal it."""
+    hits = x == y
+    if skips_nan:  # count a leading NaN as a hit, or its 0/0 would reach every later tangent
+        hits = hits | (y != y)
+    hits = hits.astype(counting_dtype(x))
     ties = recurrence((y == shifted(y, 0)).astype(hits.dtype), hits)
     share = hits / ties
     return 1 - share, share
 
 
 def extreme_rules(ufunc: Any, neutral: float, skips_nan: bool) -> None:
-    slope_rules(rules, ufunc.reduce, shares, neutral, default_axis=0)
-    scan_rules(rules, ufunc.accumulate, lambda x, y: extreme_steps(x, y, skips_nan), default_axis=0)
+    slope_rules(ufunc.reduce, shares, neutral, default_axis=0)
+    scan_rules(ufunc.accumulate, lambda x, y: extreme_steps(x, y, skips_nan), default_axis=0)
 
 
 extreme_rules(np.maximum, -math.inf, skips_nan=False)
@@ -66,10 +73,11 @@ extreme_rules(np.fmin, math.inf, skips_nan=True)
 def softmax(x: Array, axis: Axis, exp: Function) -> Array:
     """exp(x) / Σ exp(x), which cannot overflow. Infinite maxima share equally."""
     top = np.max(x, axis=axis, keepdims=True)
-    leads, infinite = x == top, np.isinf(top)
-    # A sole leader's weight is the constant 1, so that its slope is a sum and not 1 - 0.999...
-    fixed = infinite | (leads & (np.sum(leads, axis=axis, keepdims=True) == 1))
-    weights = np.where(fixed, leads, exp(np.where(fixed, 0, x) - np.where(fixed, 0, top)))
+    is_top, infinite = x == top, np.isinf(top)
+    # A unique maximum gets the constant weight 1. The derivative of its share p is then a sum of
+    # the small shares, where 1 - p would lose them to rounding.
+    fixed = infinite | (is_top & (np.sum(is_top, axis=axis, keepdims=True) == 1))
+    weights = np.where(fixed, is_top, exp(np.where(fixed, 0, x) - np.where(fixed, 0, top)))
     return weights / np.sum(weights, axis=axis, keepdims=True)
 
 
@@ -82,8 +90,8 @@ def smooth_rules(ufunc: Any, slopes: Function) -> None:
         a, b = slopes(np.stack([y[..., :-1], x[..., 1:]]), y[..., 1:], 0)
         return prepended(0, a), prepended(1, b)
 
-    slope_rules(rules, ufunc.reduce, slopes, ufunc.identity, default_axis=0)
-    scan_rules(rules, ufunc.accumulate, steps, default_axis=0)
+    slope_rules(ufunc.reduce, slopes, ufunc.identity, default_axis=0)
+    scan_rules(ufunc.accumulate, steps, default_axis=0)
 
 
 smooth_rules(np.logaddexp, lambda x, y, axis: softmax(x, axis, np.exp))
@@ -101,11 +109,8 @@ def stepwise_rules(ufunc: Any) -> None:
         initial: Array = None,
         where: Array = True,
     ) -> Array:
-        # NumPy refuses a `where` or an empty axis without `initial`, and several axes at once.
-        options: dict[str, Any] = {} if initial is None else {"initial": 1}
-        options |= {} if where is True else {"where": np.ones((), bool)}
-        model = np.ones([min(size, 1) for size in x.shape], x.dtype)
-        dtype = ufunc.reduce(model, axis, dtype, **options).dtype
+        sample = np.ones([min(size, 1) for size in x.shape], x.dtype)  # an empty axis stays empty
+        dtype = reduced_dtype(ufunc.reduce, sample, initial, where, axis=axis, dtype=dtype)
         rows = as_rows(as_dtype(x, dtype), axis)
         rows = rows if initial is None else prepended(initial, rows)
         chosen = None if where is True else as_rows(mask_for(x, where), axis)
@@ -113,9 +118,10 @@ def stepwise_rules(ufunc: Any) -> None:
         for k in range(1, rows.shape[-1]):
             if chosen is None:
                 y = ufunc(y, rows[..., k])
-            else:  # what is left out may lie outside the ufunc's domain
-                step = ufunc(*(np.where(chosen[..., k - 1], v, 1) for v in (y, rows[..., k])))
-                y = np.where(chosen[..., k - 1], step, y)
+            else:  # what is left out may lie outside the ufunc's domain, so put 1 for it
+                included = chosen[..., k - 1]  # `where` needs `initial`, which is entry 0
+                step = ufunc(np.where(included, y, 1), np.where(included, rows[..., k], 1))
+                y = np.where(included, step, y)
         return shaped(y, reduced_shape(x.shape, axis, keepdims))
 
     @rules.decompose(ufunc.accumulate)
@@ -124,7 +130,7 @@ def stepwise_rules(ufunc: Any) -> None:
         if not x.size:
             return x.copy()
         axis = axis or 0
-        if ufunc is np.subtract:
+        if ufunc is np.subtract:  # x₀ - x₁ - x₂ ... is a running sum, which needs no loop
             rows = np.moveaxis(x, axis, 0)
             terms = np.concatenate([rows[:1], -rows[1:]])
             return np.moveaxis(np.cumsum(terms, axis=0, dtype=x.dtype), 0, axis)
@@ -134,15 +140,15 @@ def stepwise_rules(ufunc: Any) -> None:
 def reduceat_rules(ufunc: Any) -> None:
     @rules.decompose(ufunc.reduceat)
     def reduceat(x: Array, indices: Array, axis: int = 0, dtype: Any = None) -> Array:
-        if np.ndim(raw_value(indices)) != 1:  # a batch of them
+        if np.ndim(raw_value(indices)) != 1:  # they differ between examples, so `vmap` must loop
             return None
         starts = np.array(concrete(indices), np.intp)
         x = as_array(x)
         axis = normalize_axis_index(axis, x.ndim)
-        model = np.ones(x.shape[axis], x.dtype)
-        x = np.moveaxis(as_dtype(x, ufunc.reduceat(model, starts, dtype=dtype).dtype), axis, 0)
+        sample = np.ones(x.shape[axis], x.dtype)
+        x = np.moveaxis(as_dtype(x, ufunc.reduceat(sample, starts, dtype=dtype).dtype), axis, 0)
         lengths = np.maximum(np.diff(starts, append=len(x)), 1)
-        if ufunc is np.add or not len(starts):
+        if ufunc is np.add or not len(starts):  # add entry sources[j] into result segments[j]
             segments = np.repeat(np.arange(len(starts)), lengths)
             sources = np.arange(len(segments)) + (starts + lengths - np.cumsum(lengths))[segments]
             y = accumulate(zeros((len(starts), *x.shape[1:]), x.dtype, x), segments, x[sources])
@@ -178,7 +184,7 @@ for binary in (*STEPWISE, *REORDERABLE):
 for binary in (*STEPWISE, *REORDERABLE, *LOGICAL, *COMPARISONS, np.divmod, np.ldexp):
     outer_rules(binary)
 for binary in LOGICAL:
-    batch_reduction(rules, binary.reduce, default_axis=0)
-    batch_scan(rules, binary.accumulate, default_axis=0)
+    batch_reduction(binary.reduce, default_axis=0)
+    batch_scan(binary.accumulate, default_axis=0)
     for method in (binary.reduce, binary.accumulate, binary.reduceat):
         rules.non_differentiable(method)
