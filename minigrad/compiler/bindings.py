@@ -44,7 +44,7 @@ def _contents(cell: types.CellType) -> object:
 
 
 class Bindings:
-    """What those variables hold now."""
+    """What the variables that `f` names hold at the time of recording."""
 
     def __init__(self, f: object) -> None:
         self._globals: list[tuple[dict[str, Any], str, object]] = []
@@ -61,9 +61,8 @@ class Bindings:
                 cells = [(cell, _contents(cell)) for cell in function.__closure__ or ()]
                 self._globals += named
                 self._cells += cells
-                pending += [
-                    entry[-1] for entry in (*named, *cells) if isinstance(entry[-1], Wrapper)
-                ]
+                # A transformed function that it names is recorded with it, so follow that too.
+                pending += [value for *_, value in (*named, *cells) if isinstance(value, Wrapper)]
 
     def still_hold(self) -> bool:
         for scope, name, value in self._globals:

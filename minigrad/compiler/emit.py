@@ -16,7 +16,7 @@ from minigrad.compiler.text import Namespace, identifier
 from minigrad.typing import Function
 
 CHUNK = 3_000  # operations in one function
-_BRIEF = 64  # operations
+_SHORT_LIFE = 64  # operations
 _WORTH_DELETING = 2_000  # entries
 
 
@@ -29,26 +29,27 @@ class Compiled(NamedTuple):
 
 def emit(program: Program) -> Compiled:
     names, name = Namespace(), f"compiled_{identifier(program.name)}"
-    result = Op(tuple, (program.outputs,))  # stands for the return statement
-    ops = [*program.ops, result]
+    result = tree.unflatten(program.structure, program.outputs)
+    ops = [*program.ops, Op(tuple, (result,))]  # the last one stands for the return statement
     last_read = {var: turn for turn, op in enumerate(ops) for var in op.inputs}
     parameters = {var: f"x{i}" for i, var in enumerate(program.inputs)}
     header = f"def {name}({', '.join(parameters.values())}):"
 
     functions = []
     if len(ops) <= CHUNK:
-        body = _Body(program, names, last_read, {}).lines(ops, 0, parameters)
+        body = _Body(names, last_read, {}).lines(ops, 0, parameters)
     else:
         slots = {var: i for i, var in enumerate(program.inputs)}
         body = [f"live = dict(enumerate([{', '.join(parameters.values())}]))"]
         for number, start in enumerate(range(0, len(ops), CHUNK)):
-            lines = _Body(program, names, last_read, slots).lines(ops[start : start + CHUNK], start)
+            lines = _Body(names, last_read, slots).lines(ops[start : start + CHUNK], start)
             functions.append(_function(f"def part{number}(live):", lines))
             is_last = start + CHUNK >= len(ops)
             call = f"part{number}(live)"
             body.append(f"return {call}" if is_last else f"if {call} is None: return None")
-    ignored = ", ".join(f'{error}="ignore"' for error in sorted(program.ignored_errors))
-    functions.append(_function(f"@np.errstate({ignored})\n" * bool(ignored) + header, body))
+    if ignored := [f'{error}="ignore"' for error in sorted(program.ignored_errors)]:
+        header = f"@np.errstate({', '.join(ignored)})\n{header}"
+    functions.append(_function(header, body))
 
     for function in functions:
         names.define(function, name)
@@ -64,16 +65,16 @@ def _preamble(names: Namespace) -> str:
     lines = list(names.notes)
     for source, kernels in names.kernels.items():
         lines += ["", f"{', '.join(kernels)}:", *[f"    {line}" for line in source.splitlines()]]
-    return "".join(f"# {line}".rstrip() + "\n" for line in lines) + "\n" * bool(lines)
+    comments = "".join(f"# {line}".rstrip() + "\n" for line in lines)
+    return comments + "\n" if comments else ""
 
 
 class _Body:
     """The statements of one function."""
 
-    def __init__(
-        self, program: Program, names: Namespace, last_read: dict[Var, int], slots: dict[Var, int]
-    ) -> None:
-        self._program, self._names, self._last_read = program, names, last_read
+    def __init__(self, names: Namespace, last_read: dict[Var, int], slots: dict[Var, int]) -> None:
+        self._names = names
+        self._last_read = last_read  # the position of the last operation that reads each variable
         self._slots = slots  # the key in `live` of each value that outlives its function
         # Short-lived floats get names of their own: CPython is quickest with the first 256 names.
         self._free: dict[str, list[str]] = {"v": [], "t": []}
@@ -92,7 +93,7 @@ class _Body:
                     access = "[{}]" if self._last_read[var] >= end else ".pop({})"
                     lines.append(f"{self._name(var)} = live{access.format(self._slots[var])}")
             if op.func is tuple:
-                return [*lines, f"return {self._result()}"]
+                return [*lines, f"return {self._names.expression(op.args[0])}"]
             dying = [var for var in dict.fromkeys(op.inputs) if last_here[var] == turn]
             released = self._write(op, dying)
             for var in op.outputs:
@@ -106,8 +107,8 @@ class _Body:
         return [*lines, "return live"]
 
     def _name(self, var: Var) -> str:
-        is_brief = var.kind is float and self._last_read.get(var, 0) - self._turn < _BRIEF
-        prefix = "t" if is_brief else "v"
+        lifetime = self._last_read.get(var, 0) - self._turn
+        prefix = "t" if var.kind is float and lifetime < _SHORT_LIFE else "v"
         free = self._free[prefix]
         name = free.pop() if free else f"{prefix}{next(self._counts[prefix])}"
         self._names.variables[var] = name
@@ -120,7 +121,8 @@ class _Body:
             name = self._names.variables.pop(var)
             if name[0] in self._free:  # it is not a parameter
                 self._free[name[0]].append(name)
-                large += [name] * _is_large(var)
+                if _is_large(var):
+                    large.append(name)
         return large
 
     def _write(self, op: Op, dying: list[Var]) -> list[str]:
@@ -140,23 +142,17 @@ class _Body:
         return [name for name in large if name not in targets]
 
     def _assignment(self, op: Op, targets: list[str], call: str) -> list[str]:
-        if op.expected is None and (op.structure is None or _is_flat(op)):
-            comma = "," * (op.structure is not None and len(targets) == 1)
+        if op.expected is None and _is_flat(op):
+            comma = "," if len(targets) == 1 else ""
             return [f"{', '.join(targets)}{comma} = {call}"]
         result = targets[0] if op.structure is None and targets else "result"
         lines = [f"{result} = {call}"]
         if op.expected is not None:
-            lines.append(
-                f"if result_type({result}) != {self._names.constant(op.expected)}: return None"
-            )
+            expected = self._names.constant(op.expected)
+            lines.append(f"if result_type({result}) != {expected}: return None")
         if op.structure is not None and targets:
             lines += [f"{', '.join(targets)}, = variables_of(result)", "del result"]
         return lines
-
-    def _result(self) -> str:
-        return self._names.expression(
-            tree.unflatten(self._program.structure, self._program.outputs)
-        )
 
 
 def _is_large(var: Var) -> bool:

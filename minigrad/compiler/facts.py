@@ -17,8 +17,11 @@ from minigrad.typing import Function
 WRITES = (assign, accumulate)  # recorded as pure: the compiler decides what is done in place
 SCALARS = NUMBERS | frozenset(np.sctypeDict.values())
 _HOST = SCALARS | {np.ndarray}
+# The passes rewrite arithmetic only on these dtypes and scalar types.
+FLOATS = (np.dtype(np.float64), np.dtype(np.float32))
+REAL_SCALARS = frozenset({int, float, np.float64, np.float32})
 
-# These give a view of all of an array, if not a copy.
+# These return either a view of the whole of an array, or a copy.
 REARRANGEMENTS: set[Function] = {np.reshape, np.transpose, np.swapaxes}
 # These return new arrays. The result of any other function may be a view of an argument.
 _ALLOCATING: set[Function] = {
@@ -67,6 +70,7 @@ def _index_variables(op: Op) -> list[Var]:
 
 
 def is_pure(op: Op) -> bool:
+    """Whether equal calls may be merged: it is neither opaque nor a side effect."""
     return type(op.func) is not Opaque and op.func is not EffectLog.once
 
 
@@ -88,6 +92,12 @@ def is_elementwise(op: Op) -> bool:
     if type(func) is np.ufunc:
         return func.signature is None
     return func is np.where or func is np.astype
+
+
+def ignores_broadcasting(op: Op) -> bool:
+    """Whether it is elementwise, and gives the same bits for an operand as for its broadcast."""
+    # NumPy computes `x ** 0.5` as `sqrt(x)` only for a scalar exponent. They differ at -0 and -inf.
+    return is_elementwise(op) and op.func is not np.power
 
 
 def operands_of(op: Op) -> tuple[Any, ...]:
@@ -115,11 +125,6 @@ def is_array(x: Any) -> bool:
     return x.kind not in SCALARS if type(x) is Var else values.is_array(x)
 
 
-def is_real(x: Any, dtype: np.dtype[Any]) -> bool:
-    """Whether `x` is a float of this dtype, or a Python number that would adopt it."""
-    return kind_of(x) in (int, float) or (hasattr(x, "dtype") and x.dtype == dtype)
-
-
 def axes_of(op: Op) -> tuple[int, ...] | None:
     """The axes of a reduction, if it has no option besides `axis` and `keepdims`."""
     if len(op.args) != 1 or op.expected is not None or not op.kwargs.keys() <= {"axis", "keepdims"}:
@@ -127,7 +132,9 @@ def axes_of(op: Op) -> tuple[int, ...] | None:
     ndim, axis = len(shape_of(op.args[0])), op.kwargs.get("axis")
     if not ndim:
         return None
-    axes = range(ndim) if axis is None else axis if isinstance(axis, tuple) else (axis,)
+    if axis is None:
+        return tuple(range(ndim))
+    axes = axis if isinstance(axis, tuple) else (axis,)
     return tuple(sorted(int(a) % ndim for a in axes))
 
 
@@ -139,5 +146,7 @@ def transposed_source(op: Op) -> Var | None:
     if type(x) is not Var or x.ndim != 2:
         return None
     if op.func is np.swapaxes:
-        return x if (axes[0] - axes[1]) % 2 else None
-    return x if not axes or axes[0] is None or axes[0][0] % 2 else None
+        swaps = axes[0] % 2 != axes[1] % 2  # `% 2` turns the axes -2 and -1 into 0 and 1
+    else:
+        swaps = not axes or axes[0] is None or axes[0][0] % 2 == 1
+    return x if swaps else None

@@ -1,6 +1,6 @@
 """Gather the operations that can run as one loop, for fusion and for tiling.
 
-One group is open at a time. An operation that cannot join it moves before it if it is independent,
+One group is built at a time. An operation that cannot join it moves before it if it is independent,
 and otherwise waits behind it, so a sum in the middle of a chain does not cut the chain in two.
 """
 
@@ -29,12 +29,13 @@ class Gathered:
         self.made.update(op.outputs)
 
 
-def gather(
+def rewrite_groups(
     ops: list[Op],
     key_of: Callable[[Op], Hashable | None],
     can_join: Callable[[Op, Gathered], bool],
-) -> Iterator[Op | Gathered]:
-    """The program in a valid order. An operation that has a key starts a group if none is open."""
+    rewrite: Callable[[list[Op]], list[Op]],
+) -> Iterator[Op]:
+    """The operations in a valid order, with each group rewritten. One with a key starts a group."""
     queue = deque(ops)
     while queue:
         op = queue.popleft()
@@ -57,7 +58,7 @@ def gather(
             else:
                 waiting.append(op)
                 late.update(op.outputs)
-        yield group
+        yield from rewrite(group.ops)
         queue.extendleft(reversed(waiting))
 
 
@@ -66,7 +67,7 @@ def _can_go_first(op: Op, group: Gathered) -> bool:
     return group.made.isdisjoint(op.inputs) and op.func not in WRITES
 
 
-def borders(ops: list[Op], uses: Counter[Var]) -> tuple[list[Var], list[Var]]:
+def inputs_and_outputs(ops: list[Op], uses: Counter[Var]) -> tuple[list[Var], list[Var]]:
     """The variables that these operations need from outside, and those that they must hand out."""
     reads = Counter(var for op in ops for var in op.inputs)
     made = dict.fromkeys(var for op in ops for var in op.outputs)

@@ -36,7 +36,7 @@ def result_type(result: tree.Tree) -> tuple[Any, ...]:
 
 
 class Identical:
-    """Equal to another only if their values have the same type and bits."""
+    """A key that is equal only for values of one type and the same bits: 1 is not 1.0 or True."""
 
     __slots__ = ("value",)
 
@@ -53,8 +53,10 @@ class Identical:
 
 
 def identical(a: Any, b: Any) -> bool:
-    if a is b or type(a) is not type(b):
-        return a is b
+    if a is b:
+        return True
+    if type(a) is not type(b):
+        return False
     if isinstance(a, (np.ndarray, np.generic, float, complex)):
         a, b = np.asarray(a), np.asarray(b)
         if a.shape != b.shape or a.dtype != b.dtype:

@@ -15,7 +15,7 @@ from minigrad.compiler.opaque import EffectLog
 from minigrad.compiler.pipeline import compile_program
 from minigrad.compiler.program import Program
 from minigrad.compiler.record import Recorder
-from minigrad.compiler.signature import Traced, joined, split, with_static
+from minigrad.compiler.signature import Traced, split, with_data, with_static
 from minigrad.core.tracing import running
 from minigrad.errors import InputError, JitError, JitWarning
 from minigrad.errors.location import warn
@@ -46,7 +46,7 @@ _KEEPS_MISSING = (
 class Recording:
     compiled: Compiled
     bindings: Bindings
-    has_effects: bool  # if so, the program takes a journal after the data
+    has_effects: bool  # if so, the program takes an effect log after the data
     written: list[int]  # the inputs that the function writes into; their new values come last
     caught: set[type]  # the exceptions that the function catches on this path
 
@@ -133,7 +133,7 @@ class Jit(Wrapper):
         has_given_up = not insist and self._has_given_up(candidates)
         if has_given_up:
             self._warn(_KEEPS_MISSING)
-            # It takes a recorder to skip the hooks that have fired, or to judge a crash.
+            # Only a recorder can skip the hooks that have fired, or tell whose fault a crash is.
             if not effects and crash is None:
                 return self.function(*args, **kwargs), None
         recorder = Recorder(snapshot, (effects or EffectLog()).rewound())
@@ -156,7 +156,8 @@ class Jit(Wrapper):
 
         Had it been the user's error, the function would have raised it too, or caught it.
         """
-        # The caller has made these into errors, and simplified arithmetic may trip on other ones.
+        # Under the caller's `np.errstate` or warning filter, simplified arithmetic may raise for an
+        # overflow that the function's own arithmetic does not have. That is no fault.
         if type(crash) in caught or isinstance(crash, (FloatingPointError, RuntimeWarning)):
             return
         raise JitError(
@@ -181,13 +182,14 @@ class Jit(Wrapper):
         with recorder:
             tracers = [recorder.new_tracer(x) for x in data]
             inputs = [tracer.payload for tracer in tracers]
-            arguments = joined(args, kwargs, iter(tracers))
+            arguments = with_data(args, kwargs, iter(tracers))
             result = boundary.call_traced(recorder, self.function, *arguments)
             written = [i for i, tracer in enumerate(tracers) if tracer.payload is not inputs[i]]
             results, structure = tree.flatten((result, *[tracers[i] for i in written]))
             outputs = [recorder.operand(y) for y in results]
             values = [private_copy(y.value if recorder.owns(y) else y) for y in results]
-        inputs += [recorder.effects_var] if recorder.effects_var else []
+        if recorder.effects_var is not None:
+            inputs.append(recorder.effects_var)
         ops, recorder.ops = recorder.ops, []
         errors = frozenset(recorder.ignored_errors)
         program = Program(self.__name__, inputs, ops, outputs, structure, errors)
@@ -245,7 +247,7 @@ def _write_back(outputs: Args, data: list[Any], written: list[int]) -> None:
 
 def jit(f: Callable[P, R], *, static_argnums: int | Sequence[int] = ()) -> Jitted[P, R]:
     """Compile a pure function. What is not an argument (attributes, the contents of captured
-    arrays, random draws) is frozen when it is recorded, and Python side effects happen only then.
+    arrays, random draws) is fixed when it is recorded, and Python side effects happen only then.
 
     The first call runs `f` on real values and records its NumPy calls, a gradient's backward pass
     included. Later calls run generated Python, which `.source(*args)` returns. `hook` and

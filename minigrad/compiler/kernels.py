@@ -1,4 +1,4 @@
-"""The seam for other array libraries: a group of elementwise operations, and who compiles it.
+"""What another array library's plugin is given to compile: a group of elementwise operations.
 
 A `Group` says what to compute, in terms of NumPy's functions and dtypes alone. `kernel_for` is the
 one place where a backend turns it into a `Kernel`.
@@ -15,16 +15,10 @@ from minigrad.errors import PluginError
 from minigrad.registry.snapshot import Snapshot
 from minigrad.typing import Function
 
-__all__ = ["Group", "Input", "Kernel", "Step"]
-
 
 @dataclass(frozen=True)
 class Input:
-    """An argument of a kernel. Its shape broadcasts to that of the group.
-
-    >>> Input(np.float32, (), np.dtype("f4")).shape  # a host scalar
-    ()
-    """
+    """An argument of a kernel. Its shape broadcasts to that of the group."""
 
     kind: type  # the group's array type, or that of a host scalar, such as float or np.float32
     shape: Shape
@@ -37,10 +31,6 @@ class Step:
 
     `func` is a ufunc with one result, `np.where`, or `np.astype` (the conversion alone). An operand
     is a NumPy scalar, which is a constant; or a Python `int`, which is the number of a value.
-
-    >>> f4 = np.dtype("f4")
-    >>> Step(np.add, (0, np.float32(1)), (f4, f4), f4).operands  # value 0, plus 1
-    (0, np.float32(1.0))
     """
 
     func: Function
@@ -55,11 +45,6 @@ class Group:
 
     Its kernel takes the inputs, and returns a tuple of new arrays of `shape`, one for each entry of
     `outputs`. It must not write into an input, and may be called from several threads at once.
-
-    >>> f4 = np.dtype("f4")
-    >>> x, square = Input(np.ndarray, (3,), f4), Step(np.multiply, (0, 0), (f4, f4), f4)
-    >>> Group(np.ndarray, (3,), (x,), (square,), outputs=(1,)).steps[0].func
-    <ufunc 'multiply'>
     """
 
     array_type: type

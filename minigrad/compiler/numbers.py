@@ -14,7 +14,7 @@ from minigrad.typing import Args, Array, Function, Kwargs
 
 def _python_operator(name: str, reflected: bool = False) -> Function:
     operation = divmod if name == "divmod" else getattr(operator, f"__{name}__")
-    inherited = getattr(TracedArray, f"__{'r' * reflected}{name}__")
+    inherited = getattr(TracedArray, f"__r{name}__" if reflected else f"__{name}__")
 
     def method(self: Tracer, *others: Array) -> Array:
         if all(type(x) in NUMBERS or type(x) is RecordedNumber for x in others):
@@ -31,7 +31,7 @@ def _both_ways(name: str) -> tuple[Function, Function]:
 
 
 class RecordedNumber(TracedArray):
-    """A Python number. Among its kind it keeps Python's arithmetic, so float32 is not widened."""
+    """A Python number. With other numbers it uses Python's operators, and so remains one."""
 
     __slots__ = ()
     shape = property(lambda self: ())

@@ -30,7 +30,7 @@ class EffectLog:
     """The side effects that one call of a compiled function has had so far.
 
     A guard may fail after a hook has fired. The next attempt takes the same path up to that guard,
-    so it meets the same effects in the same order, and is given their outcomes instead.
+    so it meets the same effects in the same order. It gets their logged outcomes, and none repeats.
     """
 
     def __init__(self) -> None:

@@ -6,7 +6,6 @@ import gc
 from collections.abc import Iterator
 
 from minigrad.compiler.emit import Compiled, emit
-from minigrad.compiler.kernels import kernel_for
 from minigrad.compiler.passes.algebra import simplify_algebra
 from minigrad.compiler.passes.broadcasts import drop_broadcasts
 from minigrad.compiler.passes.buffers import reuse_buffers
@@ -28,7 +27,7 @@ from minigrad.registry.snapshot import Snapshot
 
 @contextlib.contextmanager
 def _collector_paused() -> Iterator[None]:
-    """The passes make many objects and no cycles. Looking for some takes a third of the time."""
+    """The passes make many objects and no cycles. Garbage collection took a third of their time."""
     was_enabled = gc.isenabled()
     gc.disable()
     try:
@@ -40,10 +39,9 @@ def _collector_paused() -> Iterator[None]:
 
 @_collector_paused()
 def compile_program(recorded: Program, snapshot: Snapshot) -> Compiled:
-    """This empties `recorded`, so that a long one is not held in memory beside its rewritings."""
+    """This empties `recorded`, so that each pass frees the operations that it has replaced."""
     program = recorded.rewritten(recorded.ops)
     recorded.ops = []
-    backend = functools.partial(kernel_for, snapshot=snapshot)
     for run_pass in (
         # Do less.
         drop_dead_code,
@@ -56,7 +54,7 @@ def compile_program(recorded: Program, snapshot: Snapshot) -> Compiled:
         drop_dead_code,
         # Do it in fewer trips through memory.
         tile_chains,
-        functools.partial(fuse_groups, backend=backend),
+        functools.partial(fuse_groups, snapshot=snapshot),
         # Do it with less overhead.
         spread_operands,
         use_python_floats,

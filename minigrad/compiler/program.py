@@ -3,7 +3,7 @@
 import math
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -51,16 +51,16 @@ class Var:
     def size(self) -> int:
         return math.prod(self.shape)
 
+    def is_like(self, other: "Var") -> bool:
+        same_type = self.kind is other.kind and self.dtype == other.dtype
+        return same_type and self.shape == other.shape and self.order == other.order
+
     def similar(self) -> "Var":
         return Var(self.kind, self.shape, self.dtype, self.order)
 
 
 class Op:
     """`outputs = func(*args, **kwargs)`. The arguments are trees of `Var`s and constants."""
-
-    __slots__ = (
-        *("args", "expected", "func", "inputs", "into", "kwargs", "outputs", "structure", "text"),
-    )
 
     def __init__(
         self,
@@ -78,13 +78,13 @@ class Op:
         # A guard: unless `result_type(result)` is the same as this, the program does not apply.
         self.expected: Any = None
         self.into: Var | None = None  # an input whose memory the result takes over
-        self.text = text  # the compiler's own spelling of the call, such as "{0}.dot({1})"
+        self.text = text  # a template for its source, such as "{0}.dot({1})", if a pass chose one
 
     def substituted(self, new: dict[Var, Any]) -> "Op":
         """The same call, on `new[var]` wherever there is one."""
         if new.keys().isdisjoint(self.inputs):
             return self
-        kwargs = self.kwargs and {k: substitute(x, new) for k, x in self.kwargs.items()}
+        kwargs = {name: substitute(x, new) for name, x in self.kwargs.items()}
         op = Op(self.func, substitute(self.args, new), self.outputs, kwargs, self.text)
         op.structure, op.expected = self.structure, self.expected
         return op
@@ -121,12 +121,11 @@ class Program:
     ops: list[Op]
     outputs: list[Any]  # `Var`s and constants: the leaves of the result
     structure: tree.Structure
-    ignored_errors: frozenset[str] = field(default_factory=frozenset)  # as in `np.errstate`
+    ignored_errors: frozenset[str]  # as in `np.errstate`
 
     def rewritten(self, ops: list[Op], new: dict[Var, Any] | None = None) -> Self:
         """The program with these operations, and `new[var]` for each output that has one."""
-        outputs = [substitute(y, new) for y in self.outputs] if new else self.outputs
-        return type(self)(self.name, self.inputs, ops, outputs, self.structure, self.ignored_errors)
+        return replace(self, ops=ops, outputs=[substitute(y, new or {}) for y in self.outputs])
 
     def results(self) -> Iterator[Var]:
         return (y for y in self.outputs if type(y) is Var)
@@ -140,11 +139,7 @@ class Program:
 
 @dataclass(frozen=True)
 class Kernel:
-    """Several operations as one call. `run(*inputs)` returns a tuple of new arrays or scalars.
-
-    >>> Kernel(lambda x: (x * x,), source="y = x * x")(np.arange(3.0))
-    (array([0., 1., 4.]),)
-    """
+    """Several operations as one call. `run(*inputs)` returns a tuple of new arrays or scalars."""
 
     run: Function
     source: str  # for people to read, in any language

@@ -21,7 +21,7 @@ from minigrad.compiler.program import Op, Var
 from minigrad.core.rule import DECLINED
 from minigrad.core.tracing import IMMUTABLE, Trace, Tracer, innermost
 from minigrad.core.unwrapping import raw_value
-from minigrad.core.values import NUMBERS, is_array
+from minigrad.core.values import NUMBERS
 from minigrad.devices.constants import ProgramConstants
 from minigrad.devices.placement import backend_of, is_on_device
 from minigrad.errors import JitError
@@ -34,7 +34,7 @@ from minigrad.typing import Args, Array, Function, Kwargs
 
 MOST_OPERATIONS = 2_000_000
 _LONGEST_BODY = 32  # operations of a primitive that is inlined
-_INTERNED = 256  # entries; `Constants` already shares the copies of larger arrays
+_SMALL = 256  # entries; `ProgramConstants` already shares the copies of larger arrays
 
 
 class _CannotInline(BaseException):
@@ -56,7 +56,8 @@ class Recorder(RecordingTrace):
         self.effects_var: Var | None = None  # an input of a program that has side effects
         self.caught: set[type] = set()  # what recorded calls have raised
         self._errors = np.geterr()
-        # Where the caller ignores an error, there is no telling whether the function does too.
+        # If the caller ignores an error, an `np.errstate` that does so again cannot be detected.
+        # So the program ignores that error too.
         self.ignored_errors = {name for name, mode in self._errors.items() if mode == "ignore"}
         self.ignored_errors.discard("under")  # as NumPy does by default
         # While a primitive's body is being inlined: the number of operations at which to give up.
@@ -82,7 +83,7 @@ class Recorder(RecordingTrace):
         if self.owns(x):
             return x.payload
         x = current_value(x)
-        if type(x) is not np.ndarray or x.size >= _INTERNED or x.dtype.hasobject:
+        if type(x) is not np.ndarray or x.size >= _SMALL or x.dtype.hasobject:
             return self._large_constants.keep(x)
         key = (x.shape, x.strides, x.dtype, x.tobytes())
         if key not in self._small_constants:
@@ -108,11 +109,12 @@ class Recorder(RecordingTrace):
                 is_opaque = is_opaque or _has_code(value)
             values.append(value)
             operands.append(operand)
-        options = recorded = kwargs
-        if kwargs and func not in WRITES:
-            options, recorded = (tree.map_leaves(f, kwargs) for f in (self._value, self.operand))
+        options, recorded_options = kwargs, {}
+        if kwargs and func not in WRITES:  # the passes decide which writes are done in place
+            options = tree.map_leaves(self._value, kwargs)
+            recorded_options = tree.map_leaves(self.operand, kwargs)
             is_opaque = is_opaque or _has_code(options) or _may_overwrite(options)
-        op = Op(func, tuple(operands), (), {} if func in WRITES else recorded)
+        op = Op(func, tuple(operands), (), recorded_options)
 
         errors = self._changed_errors()
         predictable = is_predictable(op) or (
@@ -128,11 +130,12 @@ class Recorder(RecordingTrace):
         result = self._attempt(func, values, options, op)
         if isinstance(func, Primitive) and self._used_recorded_values(count, result):
             return self._record_body_instead(count, func, args, kwargs)
-        if func in COMPARISONS:  # the one Python bool that is data: any other is fixed by a guard
+        # A Python bool is fixed by a guard, unless it is from a comparison: then it is a variable.
+        if func in COMPARISONS:
             op.outputs = (Var.like(result),)
             self._append(op)
             return self.wrap(self, result, op.outputs[0])
-        if not (predictable and all(map(is_variable, _leaves(result)))):
+        if not (predictable and all(map(is_variable, tree.leaves(result)))):
             op.expected = result_type(result)
         return self._finish(op, result)
 
@@ -143,9 +146,10 @@ class Recorder(RecordingTrace):
                 return self._inline(func, args, kwargs)
             if not (rulebook := self.snapshot.rulebook(func)).derivatives:
                 return rulebook.expand(args, kwargs)
-        on_device = filter(is_on_device, tree.leaves(args) if self._is_on_device else ())
-        if (array := next(on_device, None)) is not None and backend_of(array).lacks(func, kwargs):
-            return self.snapshot.rulebook(func).expand(args, kwargs)
+        if self._is_on_device:
+            array = next(filter(is_on_device, tree.leaves(args)), None)
+            if array is not None and backend_of(array).lacks(func, kwargs):
+                return self.snapshot.rulebook(func).expand(args, kwargs)
         return DECLINED
 
     def _used_recorded_values(self, count: int, result: tree.Tree) -> bool:
@@ -156,7 +160,7 @@ class Recorder(RecordingTrace):
         self, count: int, func: Primitive, args: Args, kwargs: Kwargs
     ) -> Array:
         del self.ops[count:]
-        return func.function(*args, **kwargs)  # each differentiation has used its rules by now
+        return func.function(*args, **kwargs)  # its rules are not needed: jit is the last trace
 
     def _attempt(self, func: Function, values: Args, options: Kwargs, op: Op) -> Array:
         was_evaluating, self._is_evaluating = self._is_evaluating, True
@@ -184,14 +188,14 @@ class Recorder(RecordingTrace):
 
     def _call_opaque(self, op: Op, args: Args, kwargs: Kwargs, errors: dict[str, Any]) -> tree.Tree:
         """Call the user's code as a program would: on copies, and with its results copied."""
-        func, count = astype if op.func is np.astype else op.func, len(self.ops)
+        func = astype if op.func is np.astype else op.func
+        count = len(self.ops)
         originals = tree.map_leaves(self._value, (args, kwargs))
         values, options = copies = tree.map_leaves(private_copy, originals)
         if isinstance(func, Primitive) and func.effect:
             self.effects_var = self.effects_var or Var(EffectLog, (), np.dtype(object))
-            op = Op(
-                EffectLog.once, (self.effects_var, Opaque(func, errors), *op.args), (), op.kwargs
-            )
+            operands = (self.effects_var, Opaque(func, errors), *op.args)
+            op = Op(EffectLog.once, operands, (), op.kwargs)
             result = self._attempt(self.effects.once, (func, *values), options, op)
         else:
             op = Op(Opaque(func, errors), op.args, (), op.kwargs)
@@ -255,12 +259,9 @@ class Recorder(RecordingTrace):
         return DECLINED
 
 
-def _leaves(result: tree.Tree) -> list[Any]:
-    return [result] if is_array(result) or type(result) in IMMUTABLE else tree.leaves(result)
-
-
 def _has_code(x: tree.Tree) -> bool:
-    return any(callable(leaf) and not isinstance(leaf, (type, np.ufunc)) for leaf in _leaves(x))
+    """Whether an argument holds a function of the user's, as that of `np.apply_along_axis` does."""
+    return any(callable(leaf) and not isinstance(leaf, (type, np.ufunc)) for leaf in tree.leaves(x))
 
 
 def _may_overwrite(options: Kwargs) -> bool:

@@ -12,27 +12,22 @@ from minigrad.errors import InputError
 from minigrad.operands.conversion import is_traced
 from minigrad.typing import Args, Kwargs
 
-_DEEP = 16  # levels of containers, below which `tree` looks for cycles
+_DEEP = 16  # levels of containers; deeper ones are left to `tree`, which detects cycles
 
 
 class Traced(Exception):
     """An argument belongs to a transform."""
 
 
-class Static(Identical):
-    """An argument that is part of the signature. `1`, `1.0` and `True` are different ones."""
-
-    __slots__ = ()
-
-
 def with_static(args: Args, static: tuple[int, ...]) -> Args:
+    """Wrap each static argument in `Identical`, so that `split` puts it in the signature whole."""
     if not all(-len(args) <= n < len(args) for n in static):
         raise InputError(
             f"static_argnums={static} is out of range for {len(args)} arguments.",
             "Pass static arguments by position; static_argnums counts them from 0.",
         )
     fixed = {n % len(args) for n in static}
-    return tuple([Static(arg) if n in fixed else arg for n, arg in enumerate(args)])
+    return tuple([Identical(arg) if n in fixed else arg for n, arg in enumerate(args)])
 
 
 def split(nodes: Any, data: list[Any], signature: list[object], depth: int = 0) -> None:
@@ -66,14 +61,16 @@ def split(nodes: Any, data: list[Any], signature: list[object], depth: int = 0) 
             signature.append((kind, *layout, str(getattr(node, "device", ""))))
             data.append(node)
         else:
-            signature.append(node if kind is Static else Static(node))
+            signature.append(node if kind is Identical else Identical(node))
 
 
-def joined(args: Args, kwargs: Kwargs, data: Iterator[Any]) -> tuple[Args, Kwargs]:
+def with_data(args: Args, kwargs: Kwargs, data: Iterator[Any]) -> tuple[Args, Kwargs]:
     """The arguments, with new values in place of their data."""
 
     def replace(leaf: Any) -> Any:
-        return leaf.value if type(leaf) is Static else next(data) if _is_data(leaf) else leaf
+        if type(leaf) is Identical:
+            return leaf.value
+        return next(data) if _is_data(leaf) else leaf
 
     args, kwargs = tree.map_leaves(replace, (args, kwargs))
     return args, kwargs

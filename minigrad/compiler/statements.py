@@ -6,7 +6,7 @@ import operator
 import numpy as np
 
 from minigrad.array.items import assign
-from minigrad.compiler.facts import WRITES, is_array, is_numpy
+from minigrad.compiler.facts import REAL_SCALARS, WRITES, is_array, is_numpy
 from minigrad.compiler.numbers import astype
 from minigrad.compiler.opaque import EffectLog
 from minigrad.compiler.program import Kernel, Op, kind_of
@@ -36,14 +36,14 @@ _PYTHON_INFIX: dict[Function, str] = {
     operator.eq: "==",
     operator.ne: "!=",
 }
-_REAL_SCALARS = frozenset({int, float, np.float64, np.float32})
 
 
 def check(op: Op, names: Namespace) -> str:
     """The statement of a guard."""
     value, convert, expected = op.args
     if convert is bool:
-        return f"if {'not ' * expected}{names.expression(value)}: return None"
+        condition = names.expression(value)
+        return f"if not {condition}: return None" if expected else f"if {condition}: return None"
     converted = f"{names.function(convert)}({names.expression(value)})"
     return f"if not identical({converted}, {names.expression(expected)}): return None"
 
@@ -61,10 +61,10 @@ def update(op: Op, names: Namespace) -> list[str]:
         return [f"{target}[{names.index(index)}] {symbol} {names.expression(value)}"]
     if op.func in _ARITHMETIC:
         a, b = op.args
-        if a is op.into or (op.func in (np.add, np.multiply) and op.into.dtype.kind == "f"):  # type: ignore[union-attr]
-            return [
-                f"{target} {_ARITHMETIC[op.func]}= {names.expression(b if a is op.into else a)}"
-            ]
+        commutes = op.func in (np.add, np.multiply) and op.outputs[0].dtype.kind == "f"
+        if a is op.into or commutes:
+            other = b if a is op.into else a
+            return [f"{target} {_ARITHMETIC[op.func]}= {names.expression(other)}"]
     return [f"{names.function(op.func)}({_arguments(op, names)}, out={target})"]
 
 
@@ -72,11 +72,12 @@ def call(op: Op, names: Namespace) -> str:
     """The expression for an operation's result."""
     func, args = op.func, op.args
     if op.text:
-        return op.text.format(*map(names.expression, args))
+        return names.expression(op)
     if func is operator.getitem:
         return f"{names.expression(args[0])}[{names.index(args[1])}]"
     if not op.kwargs:
-        if symbol := _PYTHON_INFIX.get(func) or (_has_numpy_operators(op) and _INFIX.get(func)):
+        if func in _PYTHON_INFIX or (func in _INFIX and _has_numpy_operators(op)):
+            symbol = _PYTHON_INFIX.get(func) or _INFIX[func]
             return f"{names.expression(args[0])} {symbol} {names.expression(args[1])}"
         if func is np.negative and _has_numpy_operators(op):
             return f"-{names.expression(args[0])}"
@@ -94,7 +95,7 @@ def _has_numpy_operators(op: Op) -> bool:
     if any(map(is_array, op.args)):
         return all(kind_of(x) not in (list, tuple) for x in op.args)
     kinds = set(map(kind_of, op.args))
-    return kinds <= _REAL_SCALARS and not kinds <= NUMBERS
+    return kinds <= REAL_SCALARS and not kinds <= NUMBERS
 
 
 def _arguments(op: Op, names: Namespace, skip: int = 0) -> str:

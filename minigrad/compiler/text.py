@@ -1,10 +1,9 @@
-"""Values as text in generated source.
+"""Write values as text in generated source.
 
-Only names that are made up here, numbers and NumPy's own names go into the text. Every other
+Only generated names, numbers and NumPy's own names go into the text. Every other
 constant, a user's strings and functions included, is passed to it as a global.
 """
 
-import functools
 import math
 import re
 from typing import Any
@@ -39,13 +38,13 @@ def identifier(text: str) -> str:
     return "_".join(re.findall(r"[A-Za-z0-9]+", text))[:40]
 
 
-@functools.lru_cache(maxsize=1024)
-def _numpy_name(name: str) -> tuple[str, object]:
+def _in_numpy(name: str) -> object:
+    """What a name such as `numpy.linalg.solve` refers to, or `None` if it is not NumPy's."""
     package, *path = name.split(".")
     found: object = np if package == "numpy" and all(map(str.isidentifier, path)) else None
     for step in path:
         found = getattr(found, step, None)
-    return ".".join(["np", *path]), found
+    return found
 
 
 class Namespace:
@@ -58,7 +57,7 @@ class Namespace:
         }
         self.variables: dict[Var, str] = {}
         self.notes: list[str] = []  # what the constants are, for the reader
-        self.kernels: dict[str, dict[str, None]] = {}  # the names that each source goes by
+        self.kernels: dict[str, dict[str, None]] = {}  # the names of the kernels with each source
         self._constants: dict[int, str] = {}
         self._functions: dict[Function, str] = {}
 
@@ -81,23 +80,20 @@ class Namespace:
         if x is Ellipsis:
             return "..."
         if kind is tuple:
-            return f"({', '.join(map(self.expression, x))}{',' * (len(x) == 1)})"
+            items = ", ".join(map(self.expression, x))
+            return f"({items},)" if len(x) == 1 else f"({items})"
         if kind is list:
             return f"[{', '.join(map(self.expression, x))}]"
         if kind is dict:
             entries = [f"{self.constant(key)}: {self.expression(x[key])}" for key in x]
             return f"{{{', '.join(entries)}}}"
-        if kind is np.ndarray:
-            return self.constant(x)
         if tree.is_container(x):
-            return self.tree(*tree.flatten(x))
+            leaves, structure = tree.flatten(x)
+            build = self.constant(tree.unflatten, "unflatten")
+            return f"{build}({self.constant(structure)}, {self.expression(leaves)})"
         if isinstance(x, np.dtype) and x.kind in "biufc" and x == np.dtype(x.type):
             return self.function(x.type)
         return self.constant(x)
-
-    def tree(self, leaves: list[Any], structure: tree.Structure) -> str:
-        build = self.constant(tree.unflatten, "unflatten")
-        return f"{build}({self.constant(structure)}, {self.expression(leaves)})"
 
     def index(self, index: Any) -> str:
         if type(index) is tuple and index:
@@ -111,8 +107,9 @@ class Namespace:
     def function(self, func: Function) -> str:
         if (text := self._functions.get(func)) is None:
             name = name_of(func.func if isinstance(func, Opaque) else func)
-            text, found = _numpy_name(name)
-            if found != func:
+            if _in_numpy(name) == func:
+                text = "np" + name.removeprefix("numpy")
+            else:
                 text = self.constant(func, f"f_{identifier(name)}_")
             self._functions[func] = text
         return text

@@ -6,7 +6,7 @@ from numpy.lib.mixins import NDArrayOperatorsMixin
 
 import minigrad as mg
 from minigrad import tree
-from minigrad.compiler import pipeline
+from minigrad.compiler.passes import fusion
 from minigrad.compiler.program import Kernel
 
 
@@ -77,7 +77,7 @@ def groups(monkeypatch):
         accepted.append(group)
         return interpret(group)
 
-    monkeypatch.setattr(pipeline, "kernel_for", kernel_for)
+    monkeypatch.setattr(fusion, "kernel_for", kernel_for)
     return accepted
 
 

@@ -8,12 +8,17 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from minigrad.compiler.facts import REARRANGEMENTS, SCALARS, allocates, axes_of, is_numpy, is_real
-from minigrad.compiler.program import Op, Program, Var
+from minigrad.compiler.facts import (
+    FLOATS,
+    REAL_SCALARS,
+    REARRANGEMENTS,
+    SCALARS,
+    allocates,
+    axes_of,
+    is_numpy,
+)
+from minigrad.compiler.program import Op, Program, Var, kind_of
 from minigrad.typing import Function
-
-_FLOATS = (np.dtype(np.float64), np.dtype(np.float32))
-_NUMBERS = frozenset({int, float, np.float64, np.float32})
 
 
 def simplify_algebra(program: Program) -> Program:
@@ -25,6 +30,11 @@ def simplify_algebra(program: Program) -> Program:
 
 def _is_power_of_two(c: float) -> bool:
     return 2.0**-60 <= abs(c) <= 2.0**60 and abs(math.frexp(c)[0]) == 0.5
+
+
+def _computes_in(x: Any, dtype: np.dtype[Any]) -> bool:
+    """Whether `x` has this dtype, or is a Python number that would adopt it."""
+    return kind_of(x) in (int, float) or (hasattr(x, "dtype") and x.dtype == dtype)
 
 
 class _Algebra:
@@ -42,9 +52,7 @@ class _Algebra:
             (y,) = op.outputs
             if type(simpler) is Op:
                 op = simpler
-            elif type(simpler) is not Var or simpler.kind is not y.kind or simpler.shape != y.shape:
-                break
-            elif self._can_stand_for(simpler, y):
+            elif type(simpler) is Var and self._can_stand_for(simpler, y):
                 self.same[y] = simpler
                 self._uses[simpler] += self._uses[y] - 1
                 return
@@ -59,7 +67,7 @@ class _Algebra:
 
     def _can_stand_for(self, x: Var, y: Var) -> bool:
         # Holding on to a slice would keep its base alive, and stop writes into that in place.
-        return x.dtype == y.dtype and x.order == y.order and x not in self._parts
+        return x.is_like(y) and x not in self._parts
 
     def _simpler(self, op: Op) -> Any:
         if op.expected is not None or op.structure is not None or not op.outputs:
@@ -67,9 +75,9 @@ class _Algebra:
         func, (y,) = op.func, op.outputs
         if type(func) is np.ufunc:
             rule = self._ARITHMETIC.get(func)
-            if rule is None or op.kwargs or y.dtype not in _FLOATS:
+            if rule is None or op.kwargs or y.dtype not in FLOATS:
                 return None
-            if not all(is_real(x, y.dtype) for x in op.args):
+            if not all(_computes_in(x, y.dtype) for x in op.args):
                 return None
             return rule(self, y, *op.args)
         if func in (np.copy, np.astype, np.reshape, np.broadcast_to, np.float64):
@@ -79,6 +87,7 @@ class _Algebra:
         return self._mean(op) if func is np.mean else None
 
     def _negated(self, x: Any) -> Any:
+        """`a` if `x` is `-a`. Otherwise `None`."""
         op = self._made_by.get(x) if type(x) is Var else None
         if op and op.func is np.negative and not op.kwargs:
             return op.args[0] if op.inputs and op.args[0].kind not in (int, float) else None
@@ -89,7 +98,7 @@ class _Algebra:
         op = self._made_by.get(x) if type(x) is Var and self._uses[x] <= 1 else None
         if op and op.func is np.multiply and len(op.inputs) == 1 and not op.kwargs:
             a, c = op.args if op.args[0] is op.inputs[0] else op.args[::-1]
-            if type(c) in _NUMBERS and a.kind is x.kind and a.dtype == x.dtype:
+            if type(c) in REAL_SCALARS and a.kind is x.kind and a.dtype == x.dtype:
                 return a, float(c)
         return None
 
@@ -102,11 +111,11 @@ class _Algebra:
     def _subtract(self, y: Var, a: Any, b: Any) -> Any:
         if (negated := self._negated(b)) is not None:
             return Op(np.add, (a, negated), (y,))
-        return a if type(b) in _NUMBERS and b == 0 and math.copysign(1, b) > 0 else None
+        return a if type(b) in REAL_SCALARS and b == 0 and math.copysign(1, b) > 0 else None
 
     def _multiply(self, y: Var, a: Any, b: Any) -> Any:
-        x, c = (b, a) if type(a) in _NUMBERS else (a, b)
-        if type(c) not in _NUMBERS or type(x) is not Var or x.kind is not y.kind:
+        x, c = (b, a) if type(a) in REAL_SCALARS else (a, b)
+        if type(c) not in REAL_SCALARS or type(x) is not Var or x.kind is not y.kind:
             return self._negate_last(y, a, b)
         if c == 1:
             return x
@@ -137,7 +146,7 @@ class _Algebra:
         return None
 
     def _divide(self, y: Var, a: Any, b: Any) -> Any:
-        if type(b) in _NUMBERS and type(a) is Var and a.kind is y.kind and _is_power_of_two(b):
+        if type(b) in REAL_SCALARS and type(a) is Var and a.kind is y.kind and _is_power_of_two(b):
             return Op(np.multiply, (a, 1 / float(b)), (y,))
         return None
 
@@ -147,7 +156,7 @@ class _Algebra:
         return self._negated(x)
 
     def _power(self, y: Var, x: Any, exponent: Any) -> Any:
-        if type(exponent) not in _NUMBERS or type(x) is not Var or x.kind is not y.kind:
+        if type(exponent) not in REAL_SCALARS or type(x) is not Var or x.kind is not y.kind:
             return None
         if exponent == 2:
             return Op(np.multiply, (x, x), (y,)) if y.kind in SCALARS else Op(np.square, (x,), (y,))
@@ -156,7 +165,7 @@ class _Algebra:
     def _mean(self, op: Op) -> Op | None:
         """NumPy's own definition, without its Python code around it."""
         (y,), x, axes = op.outputs, op.args[0], axes_of(op)
-        if axes is None or not is_numpy(op) or x.dtype not in _FLOATS or not x.size:
+        if axes is None or not is_numpy(op) or x.dtype not in FLOATS or not x.size:
             return None
         total = y.similar()
         self.add(Op(np.sum, op.args, (total,), op.kwargs))

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from minigrad.compiler.facts import is_elementwise, is_numpy, operands_of
+from minigrad.compiler.facts import ignores_broadcasting, is_numpy, operands_of
 from minigrad.compiler.program import Op, Program, Var, kind_of, shape_of
 from minigrad.core.values import NUMBERS
 
@@ -19,10 +19,9 @@ def drop_broadcasts(program: Program) -> Program:
     ops: list[Op] = []
     for original in program.ops:
         lowered = [original]
-        if not sources.keys().isdisjoint(original.inputs) and is_elementwise(original):
+        if not sources.keys().isdisjoint(original.inputs) and ignores_broadcasting(original):
             args = [sources.get(x, x) if type(x) is Var else x for x in original.args]
-            if original.func is not np.power:  # NumPy takes a scalar exponent 0.5 to mean sqrt
-                lowered = on_smaller(original, args)
+            lowered = on_smaller(original, args)
         for op in lowered:
             if op.func in (np.broadcast_to, np.copy) and op.expected is None:
                 x = op.args[0]
@@ -40,15 +39,16 @@ def _keeps_its_type(x: Any, spread: Var) -> bool:
 
 
 def on_smaller(op: Op, args: Sequence[Any]) -> list[Op]:
-    """An elementwise operation, on arguments that its own ones are broadcasts of."""
-    (y,), small = op.outputs, Op(op.func, tuple(args), op.outputs)
+    """Operations that compute `op` from `args`, of which its own arguments are broadcasts."""
+    (y,) = op.outputs
+    if not y.shape:
+        return [op]
+    small = Op(op.func, tuple(args), op.outputs)
     shapes = [shape_of(x) for x in operands_of(small)]
     shape = y.shape if y.shape in shapes else np.broadcast_shapes(*shapes)
-    if not y.shape or not is_numpy(op):
-        return [small if y.shape and shape == y.shape else op]
     if shape == y.shape:
         return [small]
-    if y.transposed or (not shape and type(op.func) is not np.ufunc):
+    if not is_numpy(op) or y.transposed or (not shape and type(op.func) is not np.ufunc):
         return [op]
     core, spread = Var(np.ndarray if shape else y.dtype.type, shape, y.dtype), y.similar()
     small.outputs = (core,)

@@ -26,7 +26,8 @@ def reuse_buffers(program: Program) -> Program:
                 op.into = var
                 break
         if op.into is None and op.func in WRITES and kind_of(op.args[0]) is np.ndarray:
-            copy = op.outputs[0].similar()  # spelled out, a write needs no call of `assign`
+            # Copy, and then write in place, which is quicker than a call of `assign`.
+            copy = op.outputs[0].similar()
             write = Op(op.func, (copy, *op.args[1:]), op.outputs)
             write.into = copy
             ops[-1:] = Op(np.copy, op.args[:1], (copy,)), write
@@ -51,12 +52,12 @@ def _lifetimes(program: Program) -> tuple[dict[Var, int], dict[Var, int]]:
 
 
 def _candidates(op: Op) -> list[Var]:
+    """The inputs that the result could be written over, if they are dead."""
     y = op.outputs[0]
     if op.func in WRITES or (op.func is np.copy and not op.kwargs):
         inputs = [x for x in op.args[:1] if type(x) is Var and op.inputs.count(x) == 1]
         return [x for x in inputs if x.kind is y.kind]
     if type(op.func) is np.ufunc and y.size >= _WORTH_REUSING and is_elementwise(op):
-        layout = (np.ndarray, y.shape, y.dtype, y.order)
-        if is_numpy(op):
-            return [x for x in op.inputs if (x.kind, x.shape, x.dtype, x.order) == layout]
+        if y.kind is np.ndarray and is_numpy(op):
+            return [x for x in op.inputs if x.is_like(y)]
     return []

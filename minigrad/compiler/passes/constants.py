@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from minigrad.compiler.facts import WRITES, is_elementwise, is_numpy, is_ordered
+from minigrad.compiler.facts import WRITES, ignores_broadcasting, is_numpy, is_ordered
 from minigrad.compiler.numbers import evaluate
 from minigrad.compiler.passes.broadcasts import on_smaller
 from minigrad.compiler.program import Op, Program, Var
@@ -22,49 +22,46 @@ def fold_constants(program: Program) -> Program:
         if not op.inputs and op.structure is None and not is_ordered(op) and is_numpy(op):
             with np.errstate(all="ignore"):
                 known[op.outputs[0]] = evaluate(op.func, op.args, op.kwargs)
-            continue
-        if np.ndarray in map(type, op.args) and is_numpy(op):
-            if op.func in WRITES:
-                op = _on_new_array(op, repeated[op.args[0]], ops)
-            elif is_elementwise(op) and op.func is not np.power:  # a scalar 0.5 would mean sqrt
-                op = _on_scalars(op, [repeated[x] for x in op.args], ops)
-        ops.append(op)
+        elif np.ndarray in map(type, op.args) and is_numpy(op):
+            values = [repeated[x] for x in op.args]
+            ops += _on_new_array(op, values[0]) if op.func in WRITES else _on_scalars(op, values)
+        else:
+            ops.append(op)
     return program.rewritten(ops, known)
 
 
-def _on_new_array(write: Op, value: Any, ops: list[Op]) -> Op:
+def _on_new_array(write: Op, value: Any) -> list[Op]:
     """Fill the target of a write on each call, which is cheaper than storing and copying it."""
     x, *rest = write.args
-    if value is None or x.size < _WORTH_FILLING or (var := Var.like(x)).transposed:
-        return write
+    if value is None or x.size < _WORTH_FILLING or (target := Var.like(x)).transposed:
+        return [write]
     func, fill = (np.full, value) if any(value.tobytes()) else (np.zeros, x.dtype)
-    ops.append(Op(func, (x.shape, fill), (var,)))
-    return Op(write.func, (var, *rest), write.outputs)
+    return [Op(func, (x.shape, fill), (target,)), Op(write.func, (target, *rest), write.outputs)]
 
 
-def _on_scalars(op: Op, values: list[Any], ops: list[Op]) -> Op:
-    if all(value is None for value in values):
-        return op
+def _on_scalars(op: Op, values: list[Any]) -> list[Op]:
+    """Give an elementwise operation a scalar in place of each array that repeats it."""
+    if not ignores_broadcasting(op) or all(value is None for value in values):
+        return [op]
     args = [x if value is None else value for x, value in zip(op.args, values, strict=True)]
-    *first, last = on_smaller(op, args)
-    ops += first
-    return last
+    return on_smaller(op, args)
 
 
 class _RepeatedValues:
     """For a constant array whose entries are all the same, that entry. Otherwise `None`."""
 
     def __init__(self) -> None:
-        self._found: dict[int, Any] = {}
+        self._found: dict[int, Any] = {}  # by `id`: a loop may use one large array many times
 
     def __getitem__(self, x: Any) -> Any:
         if type(x) is not np.ndarray or not x.size or x.dtype.kind not in "biufc":
             return None
         if id(x) not in self._found:
-            first = x[(0,) * x.ndim]
+            first = x.flat[0]
             is_repeated = not any(x.strides) or (
-                first.tobytes() == x[(-1,) * x.ndim].tobytes()
+                first.tobytes() == x.flat[-1].tobytes()
                 and same_bits(x, np.broadcast_to(first, x.shape))
             )
-            self._found[id(x)] = (first if is_repeated else None, x)  # `x` keeps its id taken
+            # Holding `x` stops another array from getting its id.
+            self._found[id(x)] = (first if is_repeated else None, x)
         return self._found[id(x)][0]

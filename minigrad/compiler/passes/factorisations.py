@@ -1,6 +1,6 @@
 """Factorise a matrix once, however many systems are solved with it or its transpose.
 
-NumPy does not hand out its LU factors, so the inverse stands in for them. It pays when the program
+NumPy does not hand out its LU factors, so the inverse is used instead. That pays when the program
 needs the inverse anyway, as the gradient of a determinant does, or solves many systems.
 """
 
@@ -28,9 +28,9 @@ def solve_by_inverse(a: Any, inverse: Any, b: Any) -> Any:
     return np.linalg.solve(a, b)
 
 
-def inverse_unless(condition: Any, stand_in: Any, inverse: Any) -> Any:
-    """`inv(where(condition, stand_in, a))` for one condition, given the inverse of `a`."""
-    return np.linalg.inv(np.where(condition, stand_in, inverse)) if condition else inverse
+def inverse_unless(condition: Any, substitute: Any, inverse: Any) -> Any:
+    """`inv(where(condition, substitute, a))` for one condition, given the inverse of `a`."""
+    return np.linalg.inv(np.where(condition, substitute, inverse)) if condition else inverse
 
 
 def merge_factorisations(program: Program) -> Program:
@@ -39,15 +39,15 @@ def merge_factorisations(program: Program) -> Program:
     made_by = producers(program.ops)
     uses = {op: _use(op, made_by) for op in program.ops if _qualifies(op)}
     solved = {use.matrix for op, use in uses.items() if op.func is np.linalg.solve}
-    worth: Counter[Var] = Counter()
+    solves: Counter[Var] = Counter()  # the cost of each matrix, in calls of `solve`
     for op, use in uses.items():
-        if use.matrix in solved:  # so a singular one raises anyway
-            worth[use.matrix] += _SOLVES_PER_INVERSE if op.func is np.linalg.inv else 1
+        if use.matrix in solved:  # inverting it adds no error: `solve` refuses a singular one too
+            solves[use.matrix] += _SOLVES_PER_INVERSE if op.func is np.linalg.inv else 1
 
     inverses: dict[Var, Var] = {}
     ops = []
     for op in program.ops:
-        if op not in uses or worth[uses[op].matrix] <= _SOLVES_PER_INVERSE:
+        if op not in uses or solves[uses[op].matrix] <= _SOLVES_PER_INVERSE:
             ops.append(op)
             continue
         matrix, is_transposed, unless = uses[op]
@@ -56,9 +56,9 @@ def merge_factorisations(program: Program) -> Program:
             ops.append(Op(np.linalg.inv, (matrix,), (inverses[matrix],)))
         inverse = inverses[matrix]
         if is_transposed:
-            turned = Var(np.ndarray, matrix.shape, matrix.dtype, order=(1, 0))
-            ops.append(Op(np.transpose, (inverse,), (turned,)))
-            inverse = turned
+            transposed = Var(np.ndarray, matrix.shape, matrix.dtype, order=(1, 0))
+            ops.append(Op(np.transpose, (inverse,), (transposed,)))
+            inverse = transposed
         if op.func is np.linalg.solve:
             ops.append(Op(solve_by_inverse, (op.args[0], inverse, op.args[1]), op.outputs))
         elif unless:
@@ -71,7 +71,7 @@ def merge_factorisations(program: Program) -> Program:
 class _Use(NamedTuple):
     matrix: Var
     is_transposed: bool = False
-    unless: tuple[Any, ...] = ()  # a condition, and the matrix that then stands in
+    unless: tuple[Any, ...] = ()  # a condition, and the matrix that is inverted instead if it holds
 
 
 def _use(op: Op, made_by: dict[Var, Op]) -> _Use:
@@ -82,10 +82,10 @@ def _use(op: Op, made_by: dict[Var, Op]) -> _Use:
         return _Use(matrix, is_transposed=True)
     # A determinant's rule inverts the identity in place of a singular matrix.
     if op.func is np.linalg.inv and source.func is np.where and is_elementwise(source):
-        condition, stand_in, matrix = source.args
+        condition, substitute, matrix = source.args
         is_alike = type(matrix) is Var and (matrix.shape, matrix.dtype) == (a.shape, a.dtype)
         if is_alike and math.prod(shape_of(condition)) == 1:
-            return _Use(matrix, unless=(condition, stand_in))
+            return _Use(matrix, unless=(condition, substitute))
     return _Use(a)
 
 
@@ -96,4 +96,4 @@ def _qualifies(op: Op) -> bool:
     if type(a) is not Var or a.ndim != 2 or a.shape[0] < _SMALLEST or not is_numpy(op):
         return False
     # NumPy factorises float32 in double precision, which a float32 inverse could not match.
-    return a.dtype == y.dtype and a.dtype.char in "dD" and len(shape_of(y)) <= 2 and y.size > 0
+    return a.dtype == y.dtype and a.dtype.char in "dD" and y.ndim <= 2 and y.size > 0

@@ -1,29 +1,29 @@
 """Turn each group of elementwise operations on another library's arrays into one kernel."""
 
+import functools
 from collections import Counter
-from collections.abc import Callable, Hashable
+from collections.abc import Hashable
 from typing import Any
 
 import numpy as np
 
 from minigrad.compiler.facts import SCALARS, is_elementwise, operands_of
-from minigrad.compiler.grouping import Gathered, borders, gather, kernel_op
-from minigrad.compiler.kernels import Group, Input, Step
-from minigrad.compiler.program import Kernel, Op, Program, Var, kind_of
+from minigrad.compiler.grouping import inputs_and_outputs, kernel_op, rewrite_groups
+from minigrad.compiler.kernels import Group, Input, Step, kernel_for
+from minigrad.compiler.program import Op, Program, Var, kind_of
+from minigrad.registry.snapshot import Snapshot
 
-Backend = Callable[[Group], Kernel | None]
 
-
-def fuse_groups(program: Program, backend: Backend) -> Program:
+def fuse_groups(program: Program, snapshot: Snapshot) -> Program:
     if all(_key(op) is None for op in program.ops):
         return program
-    uses, ops = program.uses(), []
-    for item in gather(program.ops, _key, lambda op, group: _key(op) == group.key):
-        ops += _fused(item.ops, uses, backend) if isinstance(item, Gathered) else [item]
-    return program.rewritten(ops)
+    fuse = functools.partial(_fused, uses=program.uses(), snapshot=snapshot)
+    ops = rewrite_groups(program.ops, _key, lambda op, group: _key(op) == group.key, fuse)
+    return program.rewritten(list(ops))
 
 
 def _key(op: Op) -> Hashable | None:
+    """The array type and the shape that the members of a group share, or `None` if it fits none."""
     if len(op.outputs) != 1 or (y := op.outputs[0]).kind is np.ndarray or y.kind in SCALARS:
         return None
     if not is_elementwise(op):
@@ -32,20 +32,20 @@ def _key(op: Op) -> Hashable | None:
     return (y.kind, y.shape) if kinds == {y.kind} and _operand_dtypes(op) else None
 
 
-def _fused(ops: list[Op], uses: Counter[Var], backend: Backend) -> list[Op]:
+def _fused(ops: list[Op], uses: Counter[Var], snapshot: Snapshot) -> list[Op]:
     """If the backend declines the group, say for one function that it lacks, offer each half."""
-    group, arguments, outputs = describe(ops, uses)
-    if (kernel := backend(group)) is not None:
+    group, arguments, outputs = _describe(ops, uses)
+    if (kernel := kernel_for(group, snapshot)) is not None:
         return [kernel_op(kernel, arguments, outputs)]
     if len(ops) == 1:
         return ops
     half = len(ops) // 2
-    return _fused(ops[:half], uses, backend) + _fused(ops[half:], uses, backend)
+    return _fused(ops[:half], uses, snapshot) + _fused(ops[half:], uses, snapshot)
 
 
-def describe(ops: list[Op], uses: Counter[Var]) -> tuple[Group, list[Any], list[Var]]:
+def _describe(ops: list[Op], uses: Counter[Var]) -> tuple[Group, list[Any], list[Var]]:
     """The public description of these operations, its arguments, and its results."""
-    variables, outputs = borders(ops, uses)
+    variables, outputs = inputs_and_outputs(ops, uses)
     constants = [x for op in ops for x in operands_of(op) if type(x) not in (Var, *SCALARS)]
     arguments = list({id(x): x for x in (*variables, *constants)}.values())
     numbers = {id(x): n for n, x in enumerate([*arguments, *(op.outputs[0] for op in ops)])}
@@ -69,15 +69,8 @@ def _operand_dtypes(op: Op) -> tuple[np.dtype[Any], ...]:
     dtype = op.outputs[0].dtype
     if not isinstance(op.func, np.ufunc):
         return (np.dtype(bool), dtype, dtype) if op.func is np.where else (dtype,)
-    # A Python number is given by its type, since it adopts the dtype of the other operand.
-    given = [
-        kind_of(x)
-        if kind_of(x) in (int, float, complex)
-        else np.result_type(getattr(x, "dtype", x))
-        for x in op.args
-    ]
     try:
-        *dtypes, result = op.func.resolve_dtypes((*given, None))
+        *dtypes, result = op.func.resolve_dtypes((*map(_promotion_type, op.args), None))
     except TypeError:
         return ()
     for x, loop in zip(op.args, dtypes, strict=True):
@@ -86,3 +79,10 @@ def _operand_dtypes(op: Op) -> tuple[np.dtype[Any], ...]:
             if type(x) is Var or not np.iinfo(loop).min <= x <= np.iinfo(loop).max:
                 return ()
     return tuple(dtypes) if result == dtype else ()
+
+
+def _promotion_type(x: Any) -> Any:
+    """A dtype; or for a Python number its type, since it adopts the dtype of the other operand."""
+    if kind_of(x) in (int, float, complex):
+        return kind_of(x)
+    return np.result_type(getattr(x, "dtype", x))

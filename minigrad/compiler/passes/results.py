@@ -1,5 +1,6 @@
 """Copy each result that could share memory with an argument, a constant or another result."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -24,9 +25,8 @@ def separate_results(program: Program) -> Program:
         if type(y) is Var and y in memory and memory[y] not in handed_out:
             handed_out.add(memory[y])
         elif is_array(y):
-            ops.append(Op(np.copy, (y,), (y.similar() if type(y) is Var else Var.like(y),)))
-            y = ops[-1].outputs[0]
+            copy = y.similar() if type(y) is Var else Var.like(y)
+            ops.append(Op(np.copy, (y,), (copy,)))
+            y = copy
         outputs.append(y)
-    program = program.rewritten(ops)
-    program.outputs = outputs
-    return program
+    return replace(program, ops=ops, outputs=outputs)

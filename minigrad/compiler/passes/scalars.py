@@ -5,6 +5,7 @@ so those calls test their argument first and leave the odd cases to NumPy.
 """
 
 import operator
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -16,7 +17,6 @@ from minigrad.operands.indices import index_entries
 from minigrad.typing import Function
 
 _DOUBLE, _BOOL = np.dtype(np.float64), np.dtype(bool)
-_NUMBERS = (float, int, np.float64)
 _FINITE = "-1e300 < {0} < 1e300"
 
 
@@ -61,19 +61,19 @@ _TEXTS: dict[Function, str] = {
 def use_python_floats(program: Program) -> Program:
     floats = _Floats()
     for op in program.ops:
-        if not floats.take(op):
-            floats.keep(op)
-    floats.box(list(program.results()))
+        if not floats.compute_in_python(op):
+            floats.leave_to_numpy(op)
+    floats.box(program.results())
     return program.rewritten(floats.ops)
 
 
 class _Floats:
     def __init__(self) -> None:
         self.ops: list[Op] = []
-        self._twins: dict[Var, Var] = {}  # the Python number for a NumPy scalar
-        self._unboxed: set[Var] = set()  # NumPy scalars that so far exist only as their twins
+        self._numbers: dict[Var, Var] = {}  # the Python number that equals each NumPy scalar
+        self._unboxed: set[Var] = set()  # NumPy scalars that so far exist only as Python numbers
 
-    def take(self, op: Op) -> bool:
+    def compute_in_python(self, op: Op) -> bool:
         """Compute the result as a Python number, if that can be done."""
         if len(op.outputs) != 1 or op.kwargs or op.expected is not None:
             return False
@@ -81,7 +81,7 @@ class _Floats:
         if y.kind is not np.float64 and y.kind is not np.bool_:
             return False
         if func is np.float64 and kind_of(args[0]) is float and op.inputs:
-            self._twins[y] = args[0]
+            self._numbers[y] = args[0]
             self._unboxed.add(y)
             return True
         if func is operator.getitem and y.kind is np.float64:
@@ -97,39 +97,38 @@ class _Floats:
                 return False  # `-2.0 ** x` would be read as -(2.0 ** x)
         else:
             return False
-        similar = Var(float, (), _DOUBLE) if y.kind is np.float64 else Var(bool, (), _BOOL)
-        self._twins[y] = similar
+        number = Var(float, (), _DOUBLE) if y.kind is np.float64 else Var(bool, (), _BOOL)
+        self._numbers[y] = number
         self._unboxed.add(y)
-        self.ops.append(Op(func, args, (similar,), text=text))
+        self.ops.append(Op(func, args, (number,), text=text))
         return True
 
-    def keep(self, op: Op) -> None:
+    def leave_to_numpy(self, op: Op) -> None:
         if not self._unboxed.isdisjoint(op.inputs):
             if _accepts_python_numbers(op):
-                op = op.substituted(self._twins)
+                op = op.substituted(self._numbers)
             else:
                 self.box(op.inputs)
         self.ops.append(op)
 
-    def box(self, variables: tuple[Var, ...] | list[Var]) -> None:
+    def box(self, variables: Iterable[Var]) -> None:
+        """Make NumPy scalars of those that exist only as Python numbers."""
         for var in variables:
             if var in self._unboxed:
                 self._unboxed.remove(var)
-                self.ops.append(Op(var.kind, (self._twins[var],), (var,)))
+                self.ops.append(Op(var.kind, (self._numbers[var],), (var,)))
 
     def _as_float(self, x: Any) -> Any:
         if type(x) is not Var:
             return float(x)
-        if x.kind is not float and x not in self._twins:
-            self._twins[x] = Var(float, (), _DOUBLE)
-            self.ops.append(Op(float, (x,), (self._twins[x],), text="float({0})"))
-        return self._twins.get(x, x)
+        if x.kind is not float and x not in self._numbers:
+            self._numbers[x] = Var(float, (), _DOUBLE)
+            self.ops.append(Op(float, (x,), (self._numbers[x],), text="float({0})"))
+        return self._numbers.get(x, x)
 
 
 def _is_double(x: Any) -> bool:
-    if type(x) is Var:
-        return x.kind is np.float64 or x.kind is float
-    return type(x) in _NUMBERS and (type(x) is not int or abs(x) <= 2**53)
+    return kind_of(x) in (float, np.float64) or (type(x) is int and abs(x) <= 2**53)
 
 
 def _accepts_python_numbers(op: Op) -> bool:

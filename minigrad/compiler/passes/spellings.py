@@ -8,14 +8,13 @@ from typing import Any
 
 import numpy as np
 
-from minigrad.compiler.facts import axes_of, is_elementwise, is_numpy
+from minigrad.compiler.facts import FLOATS, axes_of, is_elementwise, is_numpy
 from minigrad.compiler.program import Op, Program, Var, kind_of, shape_of
 from minigrad.compiler.text import aligned_empty
 from minigrad.typing import Function
 
-_FLOATS = (np.dtype(np.float64), np.dtype(np.float32))
 _SMALL = 16_384  # entries
-_CACHED = 262_144  # entries; a larger matrix comes from main memory however it lies
+_CACHED = 262_144  # entries; a larger matrix does not fit the cache, so its layout is no help
 _SHORT = 256  # entries; over a longer contiguous axis, NumPy's pairwise sum is more accurate
 _REDUCTIONS: dict[Function, str] = {
     np.sum: "np.add",
@@ -25,7 +24,7 @@ _REDUCTIONS: dict[Function, str] = {
 }
 _METHODS: set[Function] = {np.swapaxes, np.cumsum, np.cumprod, np.argmax, np.argmin, np.any, np.all}
 
-Spelling = tuple[str, tuple[Any, ...]] | None  # a text, and the arguments for it
+_Form = tuple[str, tuple[Any, ...]] | None  # an `Op.text`, and the arguments for it
 
 
 def choose_spellings(program: Program) -> Program:
@@ -35,15 +34,17 @@ def choose_spellings(program: Program) -> Program:
         if not op.text and op.expected is None and len(op.outputs) == 1 and is_numpy(op):
             if is_elementwise(op) and op.func is not np.astype:
                 op.args = _with_array_constants(op, constants)
-            elif op.into is None and (spelled := _spelling(op, constants)):
-                op = Op(op.func, spelled[1], op.outputs, text=spelled[0])
+            elif op.into is None and (form := _cheaper_form(op, constants)):
+                text, args = form
+                op = Op(op.func, args, op.outputs, text=text)
         ops.append(op)
     return program.rewritten(ops)
 
 
 def _with_array_constants(op: Op, constants: dict[object, Any]) -> tuple[Any, ...]:
+    """The arguments, with a 0-d array of the result's dtype in place of each constant number."""
     y = op.outputs[0]
-    if y.kind is not np.ndarray or y.dtype not in _FLOATS or op.func in (np.power, np.ldexp):
+    if y.kind is not np.ndarray or y.dtype not in FLOATS or op.func in (np.power, np.ldexp):
         return op.args
     args = list(op.args)
     for i, x in enumerate(args):
@@ -63,7 +64,7 @@ def _has_dtype(args: tuple[Any, ...], dtype: np.dtype[Any]) -> bool:
     return any(kind_of(x) is np.ndarray and x.dtype == dtype for x in args)
 
 
-def _spelling(op: Op, constants: dict[object, Any]) -> Spelling:
+def _cheaper_form(op: Op, constants: dict[object, Any]) -> _Form:
     func, y = op.func, op.outputs[0]
     x = op.args[0] if op.args else None
     if func is np.stack:
@@ -89,11 +90,11 @@ def _spelling(op: Op, constants: dict[object, Any]) -> Spelling:
     return None
 
 
-def _product(y: Var, factors: tuple[Any, ...], constants: dict[object, Any]) -> Spelling:
+def _product(y: Var, factors: tuple[Any, ...], constants: dict[object, Any]) -> _Form:
     """`dot` starts sooner than `@`, but clears its result first, and skips a factor that is 0."""
     a, b = factors
     shapes = (shape_of(a), shape_of(b))
-    if y.dtype in _FLOATS and a.dtype == b.dtype and y.size <= _SMALL:
+    if y.dtype in FLOATS and a.dtype == b.dtype and y.size <= _SMALL:
         if all(len(shape) <= 2 and min(shape) > 1 for shape in shapes):
             if y.ndim == 1:
                 a, b = _laid_out(a, constants), _laid_out(b, constants)
@@ -102,37 +103,40 @@ def _product(y: Var, factors: tuple[Any, ...], constants: dict[object, Any]) -> 
 
 
 def _laid_out(x: Any, constants: dict[object, Any]) -> Any:
-    """A constant matrix with its longer axis contiguous, as BLAS likes it beside a vector."""
+    """A constant matrix with its longer axis contiguous, for quicker products with vectors."""
     if type(x) is not np.ndarray or x.ndim != 2 or not _SHORT < x.size <= _CACHED:
         return x
     if id(x) not in constants:
         rows, columns = x.shape
-        copy = (
-            aligned_empty(x.shape, x.dtype)
-            if rows <= columns
-            else aligned_empty(x.T.shape, x.dtype).T
-        )
+        if rows <= columns:
+            copy = aligned_empty((rows, columns), x.dtype)
+        else:
+            copy = aligned_empty((columns, rows), x.dtype).T
         copy[...] = x
         constants[id(x)] = copy
     return constants[id(x)]
 
 
-def _reduction(op: Op, axes: tuple[int, ...], constants: dict[object, Any]) -> Spelling:
+def _reduction(op: Op, axes: tuple[int, ...], constants: dict[object, Any]) -> _Form:
     (x,), (y,) = op.args, op.outputs
     keepdims = y.ndim == x.ndim
-    if op.func is np.sum and x.dtype in _FLOATS and x.ndim <= 2 and len(axes) == 1:
+    if op.func is np.sum and x.dtype in FLOATS and x.ndim <= 2 and len(axes) == 1:
         length = x.shape[axes[0]]
         is_pairwise = length > _SHORT and (axes[0] == x.ndim - 1 or getattr(x, "transposed", True))
-        if min(x.shape) > 1 and length <= _SMALL and not is_pairwise:  # BLAS is quicker
+        if min(x.shape) > 1 and length <= _SMALL and not is_pairwise:
+            # A sum is a product with ones, which BLAS does more quickly.
             ones = constants.setdefault((x.dtype, length), np.ones(length, x.dtype))
-            text = "{}.dot({})" + ".reshape({})" * keepdims
-            if not (keepdims and x.ndim == 1):
-                return text, ((ones, x) if axes == (0,) else (x, ones)) + (y.shape,) * keepdims
-    axis = None if len(axes) == x.ndim else axes[0] if len(axes) == 1 else axes
-    return f"{_REDUCTIONS[op.func]}.reduce({{}}, {{}}{', keepdims=True' * keepdims})", (x, axis)
+            factors = (ones, x) if axes == (0,) else (x, ones)
+            if not keepdims:
+                return "{}.dot({})", factors
+            if x.ndim == 2:
+                return "{}.dot({}).reshape({})", (*factors, y.shape)
+    axis = axes[0] if len(axes) == 1 else axes
+    arguments = "{}, {}, keepdims=True" if keepdims else "{}, {}"
+    return f"{_REDUCTIONS[op.func]}.reduce({arguments})", (x, None if len(axes) == x.ndim else axis)
 
 
-def _stack(op: Op) -> Spelling:
+def _stack(op: Op) -> _Form:
     (parts, *rest), y = op.args, op.outputs[0]
     if rest or op.kwargs not in ({}, {"axis": 0}) or not isinstance(parts, (list, tuple)):
         return None

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from minigrad.compiler.facts import is_elementwise, is_numpy
+from minigrad.compiler.facts import ignores_broadcasting, is_numpy
 from minigrad.compiler.program import Op, Program, Var
 from minigrad.core.values import Shape
 
@@ -36,7 +36,6 @@ def spread_operands(program: Program) -> Program:
 
 def _broadcasts(op: Op) -> Iterator[tuple[Var, Shape]]:
     for var in op.inputs:
-        if var.shape and is_elementwise(op) and var.shape != (y := op.outputs[0]).shape:
-            # NumPy takes a scalar exponent 0.5 to mean sqrt.
-            if y.size <= _LARGEST and not y.transposed and op.func is not np.power and is_numpy(op):
+        if var.shape and ignores_broadcasting(op) and var.shape != (y := op.outputs[0]).shape:
+            if y.size <= _LARGEST and not y.transposed and is_numpy(op):
                 yield var, y.shape

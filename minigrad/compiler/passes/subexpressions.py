@@ -6,7 +6,9 @@ from typing import Any
 import numpy as np
 
 from minigrad.compiler.facts import is_pure
+from minigrad.compiler.guards import Identical
 from minigrad.compiler.program import Op, Program, Var
+from minigrad.core.values import NUMBERS
 
 
 def merge_subexpressions(program: Program) -> Program:
@@ -25,7 +27,7 @@ def merge_subexpressions(program: Program) -> Program:
 
 def _call_key(op: Op) -> Hashable:
     keys = [arg if type(arg) is Var else _key(arg) for arg in op.args]
-    if op.func in (np.add, np.multiply) and op.outputs[:1] and op.outputs[0].dtype.kind == "f":
+    if op.func in (np.add, np.multiply) and op.outputs and op.outputs[0].dtype.kind == "f":
         if hash(keys[0]) > hash(keys[1]):  # a * b is b * a
             keys.reverse()
     if op.kwargs:
@@ -35,15 +37,11 @@ def _call_key(op: Op) -> Hashable:
 
 def _key(x: Any) -> Hashable:
     """Equal only for arguments that no function can tell apart: 1 is not 1.0, nor 0.0 -0.0."""
-    kind: Any = type(x)
-    if kind is float:
-        return float(x) or float(x).hex()
-    if kind in (int, bool, str) or isinstance(x, np.dtype):
-        return kind, x
-    if kind in (tuple, list):
-        return kind, *map(_key, x)
-    if kind is slice:
-        return kind, _key(x.start), _key(x.stop), _key(x.step)
-    if isinstance(x, np.generic):
-        return x.dtype, x.tobytes()
+    if type(x) in (tuple, list):
+        return type(x), *map(_key, x)
+    if type(x) is slice:
+        return slice, _key(x.start), _key(x.stop), _key(x.step)
+    is_number = type(x) in NUMBERS or (isinstance(x, np.generic) and x.dtype.kind in "biufc")
+    if is_number or type(x) is str or isinstance(x, np.dtype):
+        return Identical(x)
     return object, id(x)  # the recorder gives equal arrays one copy

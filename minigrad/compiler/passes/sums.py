@@ -4,7 +4,6 @@ A weight that a loop uses has the gradient A₁B₁ + A₂B₂ + …, which is [
 same goes for a sum of outer products, and for the sums over a batch that a bias gets.
 """
 
-import math
 import operator
 from typing import Any, NamedTuple
 
@@ -28,7 +27,7 @@ _MOST_HELD = 65_536  # entries of the factors that wait for one product
 
 
 class _Term(NamedTuple):
-    form: tuple[Any, ...]  # terms of one form can be joined
+    form: tuple[Any, ...]  # a function and the factors' shapes; terms of one form can be joined
     factors: tuple[Any, ...]
 
 
@@ -43,7 +42,8 @@ def sum_of_outer_products(us: Any, vs: Any) -> Any:
     total = us.T @ vs
     if total.all() and np.isfinite(total).all():
         return total
-    total = us[0, :, None] * vs[0]  # BLAS might give a zero another sign, or an overflow for NaN
+    # BLAS may differ from the plain sum in the sign of a zero, or give infinity in place of NaN.
+    total = us[0, :, None] * vs[0]
     for u, v in zip(us[1:, :, None], vs[1:], strict=True):
         total += u * v
     return total
@@ -68,7 +68,9 @@ def join_sums(program: Program) -> Program:
             break
 
     chains = {c.additions[-1]: c for c in ends.values() if len(c.terms) >= _FEWEST_TERMS}
-    ops = [new for op in program.ops for new in (_joined(chains[op]) if op in chains else [op])]
+    ops = []
+    for op in program.ops:
+        ops += _joined(chains[op]) if op in chains else [op]
     return program.rewritten(ops)  # the terms and the partial sums are dead code now
 
 
@@ -82,10 +84,10 @@ def _has_room(chain: _Chain) -> bool:
 
 def _joined(chain: _Chain) -> list[Op]:
     (y,), ops = chain.additions[-1].outputs, []
-    how = chain.terms[0].form[0]
+    func = chain.terms[0].form[0]
 
-    def call(func: Function, args: tuple[Any, ...], shape: tuple[int, ...], **kwargs: Any) -> Var:
-        ops.append(Op(func, args, (Var(np.ndarray, shape, y.dtype),), kwargs))
+    def call(f: Function, args: tuple[Any, ...], shape: tuple[int, ...], **kwargs: Any) -> Var:
+        ops.append(Op(f, args, (Var(np.ndarray, shape, y.dtype),), kwargs))
         return ops[-1].outputs[0]
 
     stacks = []
@@ -95,9 +97,10 @@ def _joined(chain: _Chain) -> list[Op]:
             stacks.append(call(np.stack, (list(factors),), (count, *shape)))
         else:
             stacks.append(call(np.concatenate, (list(factors),), (count * shape[0], shape[1])))
-    if how is np.matmul:
+    if func is np.matmul:
         stacks[0] = call(np.transpose, (stacks[0],), stacks[0].shape[::-1])
-    total = call(how, tuple(stacks), y.shape, **({"axis": 0} if how is np.sum else {}))
+    options = {"axis": 0} if func is np.sum else {}
+    total = call(func, tuple(stacks), y.shape, **options)
     return [*ops, Op(np.add, (chain.start, total), (y,))]
 
 
@@ -109,33 +112,33 @@ class _Terms:
         self._made_by = producers(program.ops)
         # Holding on to a view of an array would stop later writes into it from being in place.
         self._written = {var for op in program.ops if op.func in WRITES for var in op.outputs}
-        for op in program.ops if self._written else ():
-            if not allocates(op) and not self._written.isdisjoint(op.inputs):
+        for op in program.ops:
+            if not self._written.isdisjoint(op.inputs) and not allocates(op):
                 self._written.update(op.outputs)
 
     def term(self, x: Any, total: Var) -> _Term | None:
         op = self._made_by.get(x) if type(x) is Var and self.uses[x] == 1 else None
         if op is None or x.shape != total.shape or total.dtype.char not in "fd":
             return None
-        how: Function = op.func
+        func: Function = op.func
         factors: tuple[Any, ...]
         ranks = [len(shape_of(arg)) for arg in op.args]
-        if how is np.matmul and ranks == [2, 2] and not op.kwargs:
+        if func is np.matmul and ranks == [2, 2] and not op.kwargs:
             factors = (self._transposed(op.args[0]), op.args[1])
-        elif how is np.sum and ranks == [2] and x.ndim == 1 and axes_of(op) == (0,):
+        elif func is np.sum and ranks == [2] and x.ndim == 1 and axes_of(op) == (0,):
             factors = op.args
-        elif how is np.multiply and x.ndim == 2 and shape_of(op.args[0]) == (x.shape[0], 1):
+        elif func is np.multiply and x.ndim == 2 and shape_of(op.args[0]) == (x.shape[0], 1):
             if shape_of(op.args[1]) not in (x.shape[1:], (1, x.shape[1])):
                 return None
-            how, factors = sum_of_outer_products, tuple(map(self._vector, op.args))
+            func, factors = sum_of_outer_products, tuple(map(self._vector, op.args))
         else:
             return None
         if not is_numpy(op) or not all(self._can_wait(factor, total) for factor in factors):
             return None
-        return _Term((how, *map(shape_of, factors)), factors)
+        return _Term((func, *map(shape_of, factors)), factors)
 
     def _can_wait(self, x: Any, total: Var) -> bool:
-        if x is None or x.dtype != total.dtype or not 0 < math.prod(x.shape) <= _LARGEST_FACTOR:
+        if x is None or x.dtype != total.dtype or not 0 < x.size <= _LARGEST_FACTOR:
             return False
         return type(x) is not Var or x not in self._written
 
@@ -148,8 +151,10 @@ class _Terms:
         """The vector that a row or a column was made from."""
         if type(x) is not Var:
             return x.reshape(-1)
-        if x.ndim == 1 or (op := self._made_by.get(x)) is None:
-            return x if x.ndim == 1 else None
+        if x.ndim == 1:
+            return x
+        if (op := self._made_by.get(x)) is None:
+            return None
         is_reshape = op.func is np.reshape or (
             op.func is operator.getitem
             and all(_keeps_entries(entry) for entry in index_entries(op.args[1]))

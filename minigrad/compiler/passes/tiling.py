@@ -14,7 +14,7 @@ import numpy as np
 
 from minigrad.array.items import accumulate
 from minigrad.compiler.facts import axes_of, is_elementwise, is_numpy, operands_of
-from minigrad.compiler.grouping import Gathered, borders, gather, kernel_op
+from minigrad.compiler.grouping import Gathered, inputs_and_outputs, kernel_op, rewrite_groups
 from minigrad.compiler.program import Kernel, Op, Program, Var, kind_of, shape_of
 from minigrad.compiler.text import Namespace
 from minigrad.core.values import Shape
@@ -27,7 +27,7 @@ _FEWEST_TILES = 4
 def tile_chains(program: Program) -> Program:
     if all(_key(op) is None for op in program.ops):
         return program
-    uses, ops = program.uses(), list[Op]()
+    uses = program.uses()
     # These are complete only when the loop is, so nothing in it can read them.
     totals = {y for op in program.ops if op.func in (np.sum, accumulate) for y in op.outputs}
 
@@ -42,15 +42,14 @@ def tile_chains(program: Program) -> Program:
             return not unfinished and bool(axes_of(op)) and op.inputs[0].dtype.char in "fdFD"
         return not unfinished and _key(op) == group.key
 
-    for item in gather(program.ops, _key, can_join):
-        if isinstance(item, Op):
-            ops.append(item)
-        else:
-            ops += _Loop(item.ops, uses).ops() if len(item.ops) > 2 else item.ops
-    return program.rewritten(ops)
+    def tile(ops: list[Op]) -> list[Op]:
+        return _Loop(ops, uses).ops() if len(ops) > 2 else ops
+
+    return program.rewritten(list(rewrite_groups(program.ops, _key, can_join, tile)))
 
 
 def _key(op: Op) -> Shape | None:
+    """The shape that the members of a loop share, or `None` if tiling this would not pay."""
     if len(op.outputs) != 1 or not (y := op.outputs[0]).shape or y.size < _FEWEST_TILES * TILE:
         return None
     if y.size // y.shape[0] > TILE or any(var.transposed for var in (y, *op.inputs)):
@@ -73,13 +72,13 @@ def _is_target(var: Var, group: Gathered) -> bool:
 
 
 class _Loop:
-    """The source of one tiled loop, in three parts."""
+    """The source of one tiled loop: what comes before it, its body, and its results."""
 
     def __init__(self, ops: list[Op], uses: Counter[Var]) -> None:
         self._ops = ops
         self._shape = ops[0].outputs[0].shape
         self._rows = TILE // math.prod(self._shape[1:])
-        self._outputs = borders(ops, uses)[1]
+        self._outputs = inputs_and_outputs(ops, uses)[1]
         self._names = Namespace()
         self._copies: list[Op] = []  # they run first: the loop adds into arrays of its own
         self._arguments: list[Any] = []
@@ -129,11 +128,14 @@ class _Loop:
         if y in self._outputs:
             whole = self._results[y] = f"y{len(self._results)}"
             self._before.append(f"{whole} = np.empty({self._shape}, {dtype})")
-            self._body.append(f"{(out := f'{whole}_rows')} = {whole}[rows]")
+            out = f"{whole}_rows"
+            self._body.append(f"{out} = {whole}[rows]")
         elif fitting := [name for name in self._free if self._scratch[name] == y.dtype]:
-            self._free.remove(out := fitting[-1])
+            out = fitting[-1]
+            self._free.remove(out)
         else:
-            self._scratch[out := f"t{len(self._scratch)}"] = y.dtype
+            out = f"t{len(self._scratch)}"
+            self._scratch[out] = y.dtype
             self._before.append(f"{out} = aligned_empty({(self._rows, *self._shape[1:])}, {dtype})")
         self._tiles[id(y)] = out
         if op.func is np.astype:
@@ -147,8 +149,9 @@ class _Loop:
         (y,), axes, parts = op.outputs, axes_of(op) or (), f"sums{len(self._results)}"
         self._before.append(f"{parts} = []")
         self._body.append(f"{parts}.append(np.add.reduce({operand}, {axes}, keepdims=True))")
-        total = f"np.concatenate({parts})" + ".sum(0)" * (0 in axes) + f".reshape({y.shape})"
-        self._results[y] = total + "[()]" * (y.kind is not np.ndarray)
+        total = f"np.concatenate({parts}).sum(0)" if 0 in axes else f"np.concatenate({parts})"
+        total += f".reshape({y.shape})"
+        self._results[y] = total if y.kind is np.ndarray else f"{total}[()]"
 
     def _accumulate(self, op: Op, operand: str) -> None:
         (y,), (x, index, _) = op.outputs, op.args
