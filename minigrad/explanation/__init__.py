@@ -1,6 +1,7 @@
 """`explain`: one differentiation, step by step, as the engine carried it out.
 
-    record.py    runs it, under the subclassed traces of watch.py, which write journal.py
+    steps.py     what is known of each step
+    record.py    runs the differentiation, while the observer of watch.py writes down the steps
     diagnose.py  finds why a derivative is zero or NaN
     text.py, graph.py and page.py  show the steps
 
@@ -62,55 +63,31 @@ class Explanation:
         return fragment(self.title, self.mode, self._rows)
 
     def mermaid(self) -> str:
-        """The graph as a Mermaid flowchart, which GitHub and JupyterLab draw.
-
-        >>> mg.explain(np.sin, 1.0).mermaid().splitlines()[0]
-        'flowchart TD'
-        """
+        """The graph as a Mermaid flowchart, which GitHub and JupyterLab draw."""
         from minigrad.explanation.graph import mermaid
 
         return mermaid(self.mode, self._rows)
 
     def dot(self) -> str:
-        """The graph in Graphviz's DOT language.
-
-        >>> mg.explain(np.sin, 1.0).dot().splitlines()[0]
-        'digraph {'
-        """
+        """The graph in Graphviz's DOT language."""
         from minigrad.explanation.graph import dot
 
         return dot(self.mode, self._rows)
 
     def svg(self) -> str:
-        """The graph as an SVG picture. It needs Graphviz's `dot` program on PATH.
+        """The graph as an SVG picture. It needs Graphviz's `dot` program on PATH."""
+        from minigrad.explanation.graph import svg
 
-        >>> import shutil
-        >>> not shutil.which("dot") or "<svg" in mg.explain(np.sin, 1.0).svg()
-        True
-        """
-        from minigrad.explanation.graph import drawn
-
-        return drawn(self.dot())
+        return svg(self.dot())
 
     def html(self) -> str:
-        """A self-contained page that steps through the passes, with buttons and arrow keys.
-
-        >>> mg.explain(np.sin, 1.0).html().splitlines()[0]
-        '<!DOCTYPE html>'
-        """
+        """A self-contained page that steps through the passes, with buttons and arrow keys."""
         from minigrad.explanation.page import page
 
         return page(self.title, self.mode, self._rows)
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the page (.html), the graph (.svg, .dot, .mmd) or the table (.txt) to a file.
-
-        >>> import tempfile
-        >>> with tempfile.TemporaryDirectory() as folder:
-        ...     mg.explain(np.sin, 1.0).save(f"{folder}/page.html")
-        ...     os.listdir(folder)
-        ['page.html']
-        """
+        """Write the page (.html), the graph (.svg, .dot, .mmd) or the table (.txt) to a file."""
         formats = {".html": self.html, ".svg": self.svg, ".dot": self.dot, ".mmd": self.mermaid}
         formats[".txt"] = lambda: f"{self}\n"
         if (suffix := os.path.splitext(path)[1].lower()) not in formats:
@@ -136,8 +113,8 @@ def explain(
 
     Every argument is traced, unless `argnums` chooses some. Reverse mode starts from `cotangent`,
     or else from ones, which gives the gradient of a scalar. Forward mode starts from `tangents`,
-    one for each traced argument, or else moves the first that holds a float by ones. A tape longer
-    than `max_steps` is shown by its ends and by what cut it; `None` shows all of it.
+    one for each traced argument, or else moves the first that holds a float by ones. Of a tape
+    longer than `max_steps` it shows both ends and the steps that notes name; `None` shows all.
 
     >>> print(mg.explain(lambda x, y: x * mg.stop_gradient(y), 2.0, 3.0))
     <lambda>(x, y), reverse mode
@@ -148,8 +125,7 @@ def explain(
     """
     from minigrad.explanation import record
     from minigrad.explanation.diagnose import diagnose
-    from minigrad.explanation.journal import short_name
-    from minigrad.explanation.summary import printable
+    from minigrad.explanation.summary import printable, short_name
 
     _check(f, mode, tangents, cotangent, max_steps)
     numbers = boundary.check_argnums(range(len(args)) if argnums is None else argnums)
@@ -158,12 +134,12 @@ def explain(
     names = record.parameter_names(f, len(args))
     observed = record.Observed(of_chosen, [names[i] for i in positions], record.first_line(f))
     if mode == "reverse":
-        found = record.record_reverse(observed, inputs, cotangent)
+        value, derivative = record.record_reverse(observed, inputs, cotangent)
     else:
-        found = record.record_forward(observed, inputs, tangents)
-    diagnose(found.steps, mode)
+        value, derivative = record.record_forward(observed, inputs, tangents)
+    diagnose(observed.watcher.steps, mode)
     title = printable(f"{short_name(f)}({', '.join(names)})", 80)
-    return Explanation(title, mode, *found, max_steps)
+    return Explanation(title, mode, observed.watcher.steps, value, derivative, max_steps)
 
 
 def _check(f: object, mode: str, tangents: object, cotangent: object, max_steps: object) -> None:

@@ -8,7 +8,6 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from minigrad.explanation.steps import Send, Step, blocked_operands
-from minigrad.explanation.summary import Summary
 
 _MOST_CAUSES = 3
 
@@ -28,7 +27,7 @@ def diagnose(steps: Sequence[Step], mode: str) -> None:
     if mode == "reverse":
         causes |= _backward_causes(steps)
     else:
-        # A step that a moving input does not reach is better explained by what comes before it.
+        # A constant output has no operands to follow, so blame the cuts of inputs with a tangent.
         moving = [s.index for s in steps if not s.operation and not s.derivative.is_symbolic]
         lost = _few(cause for index in moving for cause in causes.get(index, []))
         causes |= _forward_causes(steps, [cause for cause in lost if steps[cause.step].cut])
@@ -58,16 +57,17 @@ def _unused(step: Step) -> Cause:
     return Cause(step.index, f"unused {what}", f"leads to an unused result ({_at(step)})")
 
 
-def _origin(step: Step, derivative: Summary, shown_there: bool) -> Cause:
-    what = "NaN" if derivative.kind == "nan" else "0"
-    there = f"this rule gives {what}" * shown_there
-    return Cause(step.index, there, f"{what} from the rule for {step.operation} ({_at(step)})")
+def _origin(step: Step, kind: str) -> Cause:
+    """The step's rule made a derivative of this kind out of one that was not."""
+    what = "NaN" if kind == "nan" else "0"
+    elsewhere = f"{what} from the rule for {step.operation} ({_at(step)})"
+    return Cause(step.index, f"this rule gives {what}", elsewhere)
 
 
 def _dead_ends(steps: Sequence[Step]) -> dict[int, list[Cause]]:
     """For each step with no path to an output, where its paths end instead."""
     ends: dict[int, list[Cause]] = {}
-    reaching = {step.index for step in steps if step.is_output and not _is_still(step)}
+    reaching = {step.index for step in steps if step.is_output and not _has_no_cotangent(step)}
     for step in reversed(steps):
         if step.derivative.kind == "DoesNotExist" and not (step.operation or step.is_output):
             continue
@@ -77,9 +77,10 @@ def _dead_ends(steps: Sequence[Step]) -> dict[int, list[Cause]]:
         elif step.index in reaching:
             ends.pop(step.index, None)
         elif step.is_output and step.derivative.kind == "Zero":
-            ends[step.index] = [Cause(step.index, "its cotangent is Zero()", _unseeded(step))]
+            elsewhere = f"leads to an output whose cotangent is Zero() ({_at(step)})"
+            ends[step.index] = [Cause(step.index, "its cotangent is Zero()", elsewhere)]
         elif step.index not in ends:
-            ends[step.index] = [_unused(step)] * (not step.is_output)
+            ends[step.index] = [] if step.is_output else [_unused(step)]
         blocked = blocked_operands(step)
         for operand in step.operands:
             if operand in blocked:
@@ -94,12 +95,8 @@ def _dead_ends(steps: Sequence[Step]) -> dict[int, list[Cause]]:
     return ends
 
 
-def _is_still(output: Step) -> bool:
+def _has_no_cotangent(output: Step) -> bool:
     return output.seed is not None and output.seed.is_symbolic and output.derivative.is_symbolic
-
-
-def _unseeded(step: Step) -> str:
-    return f"leads to an output whose cotangent is Zero() ({_at(step)})"
 
 
 def _backward_causes(steps: Sequence[Step]) -> dict[int, list[Cause]]:
@@ -114,7 +111,7 @@ def _backward_causes(steps: Sequence[Step]) -> dict[int, list[Cause]]:
             for sender, send in shares:
                 if send.cotangent.kind == kind:
                     inherited = sender.derivative.kind == kind and causes[sender.index]
-                    found += inherited or [_origin(sender, send.cotangent, False)]
+                    found += inherited or [_origin(sender, kind)]
             if kind == "zeros" and any(send.cotangent.kind == "number" for _, send in shares):
                 found = [Cause(step.index, "its shares cancel", f"shares cancel ({_at(step)})")]
             elif step.seed and step.seed.kind == kind:
@@ -140,15 +137,15 @@ def _forward_causes(steps: Sequence[Step], lost: list[Cause]) -> dict[int, list[
             causes[step.index] = [_cut(step, step.cut)]
         elif step.operation == "constant":
             causes[step.index] = lost
+        elif not step.operation and kind == "Zero":
+            causes[step.index] = [Cause(step.index, "held still", f"{step.name} is held still")]
         elif not step.operation:
-            held = "held still" if kind == "Zero" else ""
-            reason = f"{step.name} is {held}" if held else f"from the tangent of {step.name}"
-            causes[step.index] = [Cause(step.index, held, reason)]
+            causes[step.index] = [Cause(step.index, "", f"from the tangent of {step.name}")]
         elif kind == "zeros" and any(x.derivative.kind == "number" for x in operands):
-            causes[step.index] = [_origin(step, step.derivative, True)]
+            causes[step.index] = [_origin(step, kind)]
         else:
             alike = [x for x in operands if kind == "Zero" or x.derivative.kind == kind]
             inherited = _few(cause for x in alike for cause in causes.get(x.index, []))
-            fresh = [] if step.derivative.is_symbolic else [_origin(step, step.derivative, True)]
+            fresh = [] if step.derivative.is_symbolic else [_origin(step, kind)]
             causes[step.index] = inherited or fresh
     return causes

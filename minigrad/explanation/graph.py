@@ -11,7 +11,7 @@ from minigrad.errors import MinigradError
 from minigrad.explanation.steps import Gap, Step, edges
 from minigrad.explanation.text import derivative_name
 
-# For each kind of derivative: the fill, the outline, and whether that is dashed.
+# For each kind of derivative: the fill, the border, and whether that is dashed.
 _LOOKS = {
     "number": ("#e8f0fe", "#2459c4", False),
     "zeros": ("#fff4d6", "#946200", False),
@@ -31,11 +31,12 @@ def _lines(row: Step | Gap, mode: str) -> list[str]:
         return [row.label]
     derivative = f"{derivative_name(mode)} {row.derivative.text}"
     where = ", ".join(filter(None, (row.line.place, row.source)))
-    return [row.label, f"value {row.value.text}", derivative, where, *filter(None, [row.note])]
+    lines = [row.label, f"value {row.value.text}", derivative, where]
+    return [*lines, row.note] if row.note else lines
 
 
 def _mermaid_text(text: str) -> str:
-    # A label may hold HTML, Markdown, maths and directives, so only dull characters stay.
+    # A label may hold HTML, Markdown, maths and directives, so escape all but plain characters.
     return re.sub(r"[^A-Za-z0-9 .,=()+-]", lambda match: f"#{ord(match[0])};", text)
 
 
@@ -46,14 +47,14 @@ def mermaid(mode: str, rows: Sequence[Step | Gap]) -> str:
         lines.append(f'  n{n}["{"<br/>".join([f"<b>{first}</b>", *rest])}"]:::{_kind(row)}')
     lines += [f"  n{a} {'-->' if live else '-.->'} n{b}" for a, b, live in edges(rows, mode)]
     for kind in dict.fromkeys(map(_kind, rows)):
-        fill, outline, dashed = _LOOKS[kind]
-        style = f"fill:{fill},stroke:{outline},color:#1c2330" + ",stroke-dasharray:4 3" * dashed
-        lines.append(f"  classDef {kind} {style}")
+        fill, border, dashed = _LOOKS[kind]
+        dashes = ",stroke-dasharray:4 3" if dashed else ""
+        lines.append(f"  classDef {kind} fill:{fill},stroke:{border},color:#1c2330{dashes}")
     return "\n".join(lines) + "\n"
 
 
 def _dot_text(text: str) -> str:
-    return html.escape(text.replace("\\", "\\\\")) or " "  # Graphviz would expand \N and its kin
+    return html.escape(text.replace("\\", "\\\\")) or " "  # Graphviz expands escapes such as \N
 
 
 def dot(mode: str, rows: Sequence[Step | Gap]) -> str:
@@ -64,15 +65,15 @@ def dot(mode: str, rows: Sequence[Step | Gap]) -> str:
         "  edge [arrowsize=0.7]",
     ]
     for n, row in enumerate(rows):
-        fill, outline, dashed = _LOOKS[_kind(row)]
+        fill, border, dashed = _LOOKS[_kind(row)]
         texts = _lines(row, mode)
         texts[4:] = textwrap.wrap("".join(texts[4:]), 44)  # the note; Mermaid wraps by itself
         first, *rest = map(_dot_text, texts)
-        small = [f'<font point-size="9" color="{outline}">{text}</font>' for text in rest[2:]]
+        small = [f'<font point-size="9" color="{border}">{text}</font>' for text in rest[2:]]
         label = "<br/>".join([f"<b>{first}</b>", *rest[:2], *small])
-        style = "rounded,filled" + ",dashed" * dashed
+        style = "rounded,filled,dashed" if dashed else "rounded,filled"
         lines.append(
-            f'  n{n} [label=<{label}>, style="{style}", fillcolor="{fill}", color="{outline}"]'
+            f'  n{n} [label=<{label}>, style="{style}", fillcolor="{fill}", color="{border}"]'
         )
     for a, b, live in edges(rows, mode):
         look = 'color="#2459c4"' if live else 'color="#98a2b3", style=dashed'
@@ -80,7 +81,7 @@ def dot(mode: str, rows: Sequence[Step | Gap]) -> str:
     return "\n".join([*lines, "}"]) + "\n"
 
 
-def drawn(source: str) -> str:
+def svg(source: str) -> str:
     """The SVG that Graphviz makes of a graph in DOT."""
     fix = "Install Graphviz (graphviz.org), or use .mermaid() or .save('page.html') instead."
     if (program := shutil.which("dot")) is None:

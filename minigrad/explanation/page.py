@@ -11,7 +11,6 @@ import linecache
 from collections.abc import Sequence
 from html import escape
 from importlib import resources
-from typing import Any
 
 from minigrad.explanation.steps import Gap, Step, edges
 from minigrad.explanation.story import frames
@@ -33,9 +32,9 @@ def _row(row: Step | Gap, with_code: bool) -> str:
     if isinstance(row, Gap):
         return f'<tr class="mg-gap"><td colspan="5">{escape(row.label)}</td></tr>'
     call = f" = {escape(row.call)}" if row.call else ""
-    inside = "".join(f"<small>in {escape(name)}</small>" for name in row.within[:1])
+    inside = f"<small>in {escape(row.within[0])}</small>" if row.within else ""
     plugin = f" <span>{escape(row.plugin)}</span>" if row.plugin else ""
-    code = f" <code>{escape(row.line.code)}</code>" * with_code
+    code = f" <code>{escape(row.line.code)}</code>" if with_code else ""
     return (
         f'<tr><td class="mg-step"><b>{escape(row.name)}</b>{call}</td>'
         f'<td class="mg-value">{escape(row.value.text)}</td>'
@@ -59,7 +58,7 @@ def _table(mode: str, rows: Sequence[Step | Gap], with_code: bool) -> str:
 
 def fragment(title: str, mode: str, rows: Sequence[Step | Gap]) -> str:
     return (
-        '<div class="mg-explain tex2jax_ignore mathjax_ignore">'  # a $ in a source line is no maths
+        '<div class="mg-explain tex2jax_ignore mathjax_ignore">'  # or Jupyter would typeset $...$
         f"<style>{_asset('table.css')}</style>"
         f"<p><b><code>{escape(title)}</code></b>, {mode} mode</p>{_table(mode, rows, True)}</div>"
     )
@@ -79,18 +78,16 @@ def _listing(rows: Sequence[Step | Gap]) -> tuple[str, list[int | None]]:
         indent = min(len(text) - len(text.lstrip()) for text in texts.values() if text)
         for number, text in texts.items():
             position[path, number] = len(parts)
-            apart = ' class="apart"' * (number - 1 not in numbers)
+            apart = "" if number - 1 in numbers else ' class="apart"'
             parts.append(f"<li{apart}><i>{number}</i>{escape(printable(text[indent:]))}</li>")
     return "".join(parts), [line and position[line.path, line.number] for line in lines]
-
-
-def _json(data: Any) -> str:
-    return json.dumps(data, separators=(",", ":")).replace("<", "\\u003c")  # no </script>
 
 
 def page(title: str, mode: str, rows: Sequence[Step | Gap]) -> str:
     listing, lines = _listing(rows)
     data = {"frames": frames(mode, rows), "edges": edges(rows, mode), "lines": lines}
+    # With "<" escaped, no text can hold </script>.
+    as_json = json.dumps(data, separators=(",", ":"), default=vars).replace("<", "\\u003c")
     script = _asset("page.js")
     digest = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
     caption, _ = results(mode, rows)
@@ -120,7 +117,7 @@ def page(title: str, mode: str, rows: Sequence[Step | Gap]) -> str:
 </aside>
 <div id="scroller"><div id="tape"><svg id="graph" aria-hidden="true"></svg>
 {_table(mode, rows, False)}</div></div></main>
-<script id="data" type="application/json">{_json(data)}</script>
+<script id="data" type="application/json">{as_json}</script>
 <script>{script}</script>
 </body></html>
 """

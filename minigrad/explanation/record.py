@@ -1,8 +1,7 @@
-"""Run one differentiation with a watcher attached, and return its steps and its results."""
+"""Run one differentiation with a watcher attached, and return its value and its derivative."""
 
 import inspect
 from collections.abc import Sequence
-from typing import NamedTuple
 
 from minigrad import tree
 from minigrad.core.differentiation import Differentiation
@@ -10,8 +9,7 @@ from minigrad.core.tangents import DOES_NOT_EXIST, ZERO, AbstractZero
 from minigrad.core.tracing import running
 from minigrad.core.values import as_value, is_perturbable, is_value
 from minigrad.errors.location import is_library
-from minigrad.explanation.journal import current_line, line_in
-from minigrad.explanation.steps import Line, Step
+from minigrad.explanation.steps import Line, Step, current_line, line_in
 from minigrad.explanation.summary import printable, summarise
 from minigrad.explanation.watch import ForwardWatcher, WatchedSweep, Watcher
 from minigrad.transforms import boundary
@@ -19,12 +17,6 @@ from minigrad.transforms.boundary import Inputs
 from minigrad.transforms.forward import admit_tangents, push
 from minigrad.transforms.reverse import ForwardPass
 from minigrad.typing import Array, Function
-
-
-class Record(NamedTuple):
-    steps: list[Step]
-    value: tree.Tree
-    derivative: tree.Tree
 
 
 class Observed:
@@ -43,7 +35,7 @@ class Observed:
         for arg, root in zip(args, self.names, strict=True):
             leaves, structure = tree.flatten(arg)
             for x, name in zip(leaves, tree.paths(structure, root), strict=True):
-                step = watcher.enter(x, name=printable(name, 40), line=self.line, rule="input")
+                step = watcher.add_step(x, printable(name, 40), self.line, rule="input")
                 if not trace.owns(x):
                     step.note = _why_fixed(x)
         with trace.observed_by(watcher):
@@ -57,7 +49,7 @@ class Observed:
 
     def _constant(self, y: Array, name: str) -> Step:
         facts = {"operation": "constant", "rule": "constant", "note": "no traced value reaches it"}
-        return self.watcher.enter(y, name=printable(name, 40), line=self.line, **facts)
+        return self.watcher.add_step(y, printable(name, 40), self.line, **facts)
 
 
 def _why_fixed(x: Array) -> str:
@@ -95,8 +87,10 @@ def _delivered(derivative: Array, primal: Array) -> Array:
     return derivative if symbolic else boundary.shaped_like(derivative, as_value(primal))
 
 
-def record_reverse(f: Observed, inputs: Inputs, cotangent: tree.Tree) -> Record:
-    forward_pass = ForwardPass(f, inputs, False)
+def record_reverse(
+    f: Observed, inputs: Inputs, cotangent: tree.Tree
+) -> tuple[tree.Tree, tree.Tree]:
+    forward_pass = ForwardPass(f, inputs, has_aux=False)
     outputs = [as_value(y) for y in forward_pass.outputs]
     if cotangent is None:
         seeds = [_ones(y) for y in outputs]
@@ -109,12 +103,13 @@ def record_reverse(f: Observed, inputs: Inputs, cotangent: tree.Tree) -> Record:
     for step, y, seed in zip(f.outputs, outputs, seeds, strict=True):
         if forward_pass.trace.owns(y) and isinstance(seed, AbstractZero):
             step.seed = summarise(seed)
-    found = forward_pass.pull(seeds, sweep=WatchedSweep(f.watcher.made))
-    gradients = tree.unflatten(inputs.structure, found)
-    return Record(f.watcher.journal.steps, forward_pass.value(), gradients)
+    found = forward_pass.pull(seeds, sweep=WatchedSweep(f.watcher.by_key))
+    return forward_pass.value(), tree.unflatten(inputs.structure, found)
 
 
-def record_forward(f: Observed, inputs: Inputs, tangents: Sequence[tree.Tree] | None) -> Record:
+def record_forward(
+    f: Observed, inputs: Inputs, tangents: Sequence[tree.Tree] | None
+) -> tuple[tree.Tree, tree.Tree]:
     primals = tree.unflatten(inputs.structure, inputs.given)
     if tangents is None:
         moving = (i for i, x in enumerate(primals) if any(map(is_perturbable, tree.leaves(x))))
@@ -122,7 +117,6 @@ def record_forward(f: Observed, inputs: Inputs, tangents: Sequence[tree.Tree] | 
         tangents = [
             tree.map_leaves(_ones, x) if i == first else ZERO for i, x in enumerate(primals)
         ]
-    value, found, _ = push(f, *admit_tangents(primals, tangents), False)
+    value, found, _ = push(f, *admit_tangents(primals, tangents), has_aux=False)
     outputs, structure = tree.flatten(value)
-    delivered = map(_delivered, found, outputs)
-    return Record(f.watcher.journal.steps, value, tree.unflatten(structure, delivered))
+    return value, tree.unflatten(structure, map(_delivered, found, outputs))

@@ -1,12 +1,17 @@
 """The record of one differentiation: a list of steps, and the choice of which to show."""
 
+import linecache
+import os
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
+from types import CodeType
 from typing import NamedTuple
 
 from minigrad.core.tangents import ZERO
-from minigrad.explanation.summary import Summary, summarise
+from minigrad.errors.location import current_users_frame
+from minigrad.explanation.summary import Summary, listed, printable, summarise
 
 
 class Line(NamedTuple):
@@ -17,6 +22,27 @@ class Line(NamedTuple):
     place: str = ""  # model.py:14
     code: str = ""
     function: range = range(0)
+
+
+@lru_cache(maxsize=256)
+def _line_numbers(code: CodeType) -> range:
+    last = max((position[1] or 0 for position in code.co_positions()), default=0)
+    return range(code.co_firstlineno, max(last, code.co_firstlineno) + 1)
+
+
+def line_in(code: CodeType, number: int) -> Line:
+    path = code.co_filename
+    name = os.path.basename(path)
+    if "ipykernel_" in path or name.startswith("<ipython-input"):
+        name = "cell"
+    text = printable(linecache.getline(path, number).strip())
+    around = range(number, number + 1) if code.co_name == "<module>" else _line_numbers(code)
+    return Line(path, number, printable(f"{name}:{number}"), text, around)
+
+
+def current_line() -> Line:
+    frame = current_users_frame()
+    return line_in(frame.f_code, frame.f_lineno) if frame else Line()
 
 
 class Send(NamedTuple):
@@ -41,7 +67,7 @@ class Step:
     rule: str = ""
     plugin: str = ""
     within: tuple[str, ...] = ()  # the decompositions and bodies that it is a part of
-    cut: str = ""  # what lets no derivative through this step
+    cut: str = ""  # what stops the derivative at this step, if anything
     derivative: Summary = field(default_factory=lambda: summarise(ZERO))
     seed: Summary | None = None  # the cotangent that an output starts with
     sends: list[Send] = field(default_factory=list)
@@ -68,8 +94,8 @@ class Gap(NamedTuple):
     @property
     def label(self) -> str:
         counts = Counter(step.operation or "input" for step in self.steps).most_common()
-        kinds = [f"{count:,} {name}" for name, count in counts[:3]] + ["..."] * (len(counts) > 3)
-        return f"{len(self.steps):,} steps left out: {', '.join(kinds)}"
+        kinds = listed([f"{count:,} {name}" for name, count in counts], most=3)
+        return f"{len(self.steps):,} steps left out: {kinds}"
 
 
 def abridged(steps: Sequence[Step], limit: int | None) -> list[Step | Gap]:
@@ -111,9 +137,11 @@ def edges(rows: Sequence[Step | Gap], mode: str) -> list[Edge]:
         blocked = blocked_operands(step)
         for operand in step.operands:
             live = not step.derivative.is_symbolic and operand not in blocked
-            live &= mode == "reverse" or not steps[operand].derivative.is_symbolic
-            if (pair := (row_of[operand], row_of[step.index]))[0] != pair[1]:
-                found[pair] = found.get(pair, False) or live
+            if mode == "forward" and steps[operand].derivative.is_symbolic:
+                live = False
+            start, end = row_of[operand], row_of[step.index]
+            if start != end:
+                found[start, end] = found.get((start, end), False) or live
     return [Edge(*pair, live) for pair, live in found.items()]
 
 

@@ -1,23 +1,26 @@
 """The frames of the stepping page: what each press of Next reveals, and what it says."""
 
 from collections.abc import Sequence
-from typing import TypedDict
+from dataclasses import dataclass, field
 
 from minigrad.explanation.steps import Gap, Step
 from minigrad.explanation.summary import Summary
 from minigrad.explanation.text import results
 
 _MOST_FACTS = 8
-Fact = tuple[str, Summary]
 
 
-class Frame(TypedDict):
+@dataclass
+class Frame:
     phase: str
     row: int | None  # the row in focus
     says: str
-    facts: list[Fact]
-    shows: list[tuple[int, Summary]]  # rows whose derivative changes, and to what
-    settles: list[int]  # rows whose derivative is final from now on
+    facts: list[tuple[str, Summary]] = field(default_factory=list)
+    shows: list[tuple[int, Summary]] = field(default_factory=list)  # rows' new derivatives
+    settles: list[int] = field(default_factory=list)  # rows whose derivative is now final
+
+    def __post_init__(self) -> None:
+        del self.facts[_MOST_FACTS:]
 
 
 def frames(mode: str, rows: Sequence[Step | Gap]) -> list[Frame]:
@@ -25,21 +28,15 @@ def frames(mode: str, rows: Sequence[Step | Gap]) -> list[Frame]:
     if mode == "reverse":
         found += _backward(rows)
     caption, answers = results(mode, rows)
-    last = _frame("Result", None, f"{caption}:", [(step.name, step.derivative) for step in answers])
-    last["shows"] = [(n, row.derivative) for n, row in enumerate(rows) if isinstance(row, Step)]
-    last["settles"] = list(range(len(rows)))
+    last = Frame("Result", None, f"{caption}:", [(step.name, step.derivative) for step in answers])
+    last.shows = [(n, row.derivative) for n, row in enumerate(rows) if isinstance(row, Step)]
+    last.settles = list(range(len(rows)))
     return [*found, last]
-
-
-def _frame(phase: str, row: int | None, says: str, facts: Sequence[Fact] = ()) -> Frame:
-    return Frame(
-        phase=phase, row=row, says=says, facts=list(facts[:_MOST_FACTS]), shows=[], settles=[]
-    )
 
 
 def _forward(mode: str, n: int, row: Step | Gap) -> Frame:
     if isinstance(row, Gap):
-        return _frame("Forward pass", n, f"{row.label}.")
+        return Frame("Forward pass", n, f"{row.label}.")
     if not row.operation:
         says = f"{row.name} is an input."
     elif row.cut:
@@ -52,10 +49,10 @@ def _forward(mode: str, n: int, row: Step | Gap) -> Frame:
         says = f"{row.label}. The frule computes the value and its tangent together."
     else:
         says = f"{row.label}: {row.note}." if row.note else f"{row.label}."
-    frame = _frame("Forward pass", n, says, [("value", Summary(row.value.text, "number"))])
+    frame = Frame("Forward pass", n, says, [("value", Summary(row.value.text, "number"))])
     if mode == "forward":
-        frame["facts"].append(("tangent", row.derivative))
-        frame["shows"], frame["settles"] = [(n, row.derivative)], [n]
+        frame.facts.append(("tangent", row.derivative))
+        frame.shows, frame.settles = [(n, row.derivative)], [n]
     return frame
 
 
@@ -66,22 +63,22 @@ def _backward(rows: Sequence[Step | Gap]) -> list[Frame]:
     says = "The tape is complete. The backward pass starts from the output's cotangent."
     if not seeds:
         says = "The tape is complete, but no output is on it, so there is nothing to pull back."
-    start = _frame("Backward pass", None, says, [(step.name, seed) for step, seed in seeds])
-    start["shows"] = [(shown[step.index], seed) for step, seed in seeds]
+    start = Frame("Backward pass", None, says, [(step.name, seed) for step, seed in seeds])
+    start.shows = [(shown[step.index], seed) for step, seed in seeds]
     found = [start]
     for n, row in reversed(list(enumerate(rows))):
         if isinstance(row, Gap):
-            frame = _frame("Backward pass", n, f"{row.label}.")
+            frame = Frame("Backward pass", n, f"{row.label}.")
             sends = [send for step in reversed(row.steps) for send in step.sends]
         else:
-            frame, sends = _pulled(n, row, steps), row.sends
+            frame, sends = _pullback(n, row, steps), row.sends
         totals = {shown[s.to]: s.total for s in sends if s.to in shown and not s.total.is_symbolic}
-        frame["shows"] += totals.items()
+        frame.shows += totals.items()
         found.append(frame)
     return found
 
 
-def _pulled(n: int, step: Step, steps: Sequence[Step]) -> Frame:
+def _pullback(n: int, step: Step, steps: Sequence[Step]) -> Frame:
     facts = [(f"cotangent of {step.name}", step.derivative)]
     for send in step.sends:
         name = steps[send.to].name
@@ -96,6 +93,6 @@ def _pulled(n: int, step: Step, steps: Sequence[Step]) -> Frame:
         says = f"Every use of {step.name} has sent its share, so this sum is its cotangent."
     else:
         says = f"{step.label} has no pullback of its own."
-    frame = _frame("Backward pass", n, says, facts)
-    frame["shows"], frame["settles"] = [(n, step.derivative)], [n]
+    frame = Frame("Backward pass", n, says, facts)
+    frame.shows, frame.settles = [(n, step.derivative)], [n]
     return frame

@@ -4,6 +4,7 @@ A summary is made when its value is seen, because the engine may overwrite that 
 """
 
 import math
+from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -11,7 +12,8 @@ import numpy as np
 from minigrad import tree
 from minigrad.core.tangents import ZERO, AbstractZero
 from minigrad.core.values import as_value, is_value
-from minigrad.typing import Array
+from minigrad.errors.names import name_of
+from minigrad.typing import Array, Function
 
 Kind = Literal["number", "zeros", "nan", "Zero", "DoesNotExist"]
 _MOST_ENTRIES = 4
@@ -29,9 +31,17 @@ class Summary(NamedTuple):
 
 
 def printable(text: str, width: int = 200) -> str:
-    """One line of at most `width` characters, none of which can steer a terminal."""
+    """One line of at most `width` characters, with control characters escaped."""
     text = "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text[: width + 1])
     return text if len(text) <= width else text[: width - 3] + "..."
+
+
+def listed(items: Sequence[str], most: int) -> str:
+    return ", ".join(items if len(items) <= most else [*items[:most], "..."])
+
+
+def short_name(func: Function) -> str:
+    return printable(name_of(func).removeprefix("numpy.").removeprefix("operator."), 40)
 
 
 def summarise(x: Array) -> Summary:
@@ -42,10 +52,14 @@ def summarise(x: Array) -> Summary:
         return Summary(brief(x), "number")
     size = math.prod(x.shape)
     nans, zeros = int((x != x).sum()), int((x == 0).sum())
-    kind: Kind = "nan" if nans else "zeros" if size and zeros == size else "number"
+    kind: Kind = "number"
+    if nans:
+        kind = "nan"
+    elif size and zeros == size:
+        kind = "zeros"
     if _is_small(x):
         return Summary(_entries(x.tolist()), kind)
-    return Summary(f"{_type_of(x)} {_spread(x, size, nans, zeros)}".rstrip(), kind)
+    return Summary(f"{_type_of(x)} {_statistics(x, size, nans, zeros)}".rstrip(), kind)
 
 
 def brief(x: object) -> str:
@@ -58,8 +72,10 @@ def brief(x: object) -> str:
         return _entries(value.tolist()) if _is_small(value) else _type_of(value)
     if x is None or isinstance(x, (str, bytes, int)):
         return printable(repr(x), 24)
-    if x is Ellipsis or isinstance(x, np.dtype):
-        return "..." if x is Ellipsis else printable(str(x), 24)
+    if x is Ellipsis:
+        return "..."
+    if isinstance(x, np.dtype):
+        return printable(str(x), 24)
     name = type(x).__name__ if tree.is_container(x) else getattr(x, "__name__", type(x).__name__)
     return printable(str(name), 24)
 
@@ -82,7 +98,7 @@ def _entries(x: Array) -> str:
     return str(x) if isinstance(x, int) else f"{x + 0.0:.4g}"  # + 0.0 turns -0 into 0
 
 
-def _spread(x: Array, size: int, nans: int, zeros: int) -> str:
+def _statistics(x: Array, size: int, nans: int, zeros: int) -> str:
     if not size:
         return ""
     if x.dtype.kind == "b":

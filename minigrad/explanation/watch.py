@@ -1,9 +1,10 @@
 """An observer of a differentiation, and a sweep, that write down what the engine does."""
 
+import operator
 from collections.abc import Hashable, Iterable
 from dataclasses import replace
 from functools import partial
-from itertools import product
+from itertools import cycle, product
 from typing import Any
 
 from minigrad import tree
@@ -20,25 +21,27 @@ from minigrad.core.unwrapping import raw_value
 from minigrad.core.values import is_array, is_perturbable
 from minigrad.errors import messages
 from minigrad.errors.location import callers
-from minigrad.explanation.journal import Journal, short_name
-from minigrad.explanation.steps import Send, Step
-from minigrad.explanation.summary import printable, summarise
+from minigrad.explanation.steps import Line, Send, Step, current_line
+from minigrad.explanation.summary import brief, listed, printable, short_name, summarise
 from minigrad.registry.adapt import call_rule, call_without_derivative
 from minigrad.transforms.control import ignore, stop_gradient
 from minigrad.typing import Args, Array, Function, Kwargs, Tangents
 
-_URGENCY = ("nan", "number", "zeros")
+_MOST_ITEMS = 4  # of a list in a call
+_PRIORITY = ("nan", "number", "zeros")
 
 
 class Watcher(Observer):
-    """What both modes write down: each rule that runs, and each way out of the trace."""
+    """What both modes write down: each rule that runs, and each cut of a derivative."""
 
     needs_whole_tape = True
 
     def __init__(self, trace: Differentiation) -> None:
         self.trace = trace
-        self.journal = Journal(self.step_of)
-        self.made: dict[Hashable, Step] = {}
+        self.steps: list[Step] = []
+        self.by_key: dict[Hashable, Step] = {}  # the step that made each traced value
+        self._names: set[str] = set()
+        self._count = 0  # of the names v1, v2, ... so far
         self._within: tuple[str, ...] = ()
         self._busy = False  # inside a call that gets a step of its own
 
@@ -48,33 +51,58 @@ class Watcher(Observer):
         return node
 
     def step_of(self, x: Array) -> Step | None:
-        return self.made.get(self.key(x)) if self.trace.owns(x) else None
+        return self.by_key.get(self.key(x)) if self.trace.owns(x) else None
 
-    def enter(self, y: Array, **facts: Any) -> Step:
+    def add_step(self, y: Array, name: str = "", line: Line | None = None, **facts: Any) -> Step:
         """Add the step that made `y`."""
-        step = self.journal.add(raw_value(y), within=self._within, **facts)
+        # An argument may be called v1 too. Arguments come first, so they keep their names.
+        while not name or (name in self._names and self._count):
+            self._count += 1
+            name = f"v{self._count}"
+        self._names.add(name)
+        value, line = summarise(raw_value(y)), line or current_line()
+        step = Step(len(self.steps), name, value, line, within=self._within, **facts)
+        self.steps.append(step)
         if self.trace.owns(y):
-            self.adopt(y, step)
+            self.register(y, step)
         elif not is_perturbable(y):
             step.derivative = summarise(DOES_NOT_EXIST)
         return step
 
-    def adopt(self, tracer: Tracer, step: Step) -> None:
-        self.made[self.key(tracer)] = step
+    def register(self, tracer: Tracer, step: Step) -> None:
+        self.by_key[self.key(tracer)] = step
 
-    def enter_results(self, result: tree.Tree, call: str, **facts: Any) -> list[Step]:
-        leaves, structure = tree.flatten(result)
-        pairs = zip(leaves, tree.paths(structure, call), strict=True)
-        return [self.enter(y, call=printable(path), **facts) for y, path in pairs]
+    def _describe(self, func: Function, args: Args, kwargs: Kwargs) -> dict[str, Any]:
+        """The facts of a call. Take them before it runs, since it may write into its arguments."""
+        name = short_name(func)
+        if func is operator.getitem:
+            index = args[1] if isinstance(args[1], tuple) and args[1] else (args[1],)
+            call = f"{self._text(args[0])}[{', '.join(map(self._text, index))}]"
+        else:
+            options = [f"{k}={self._text(v)}" for k, v in kwargs.items() if k != "inplace"]
+            call = f"{name}({', '.join([*map(self._text, args), *options])})"
+        used = map(self.step_of, tree.leaves((args, kwargs)))
+        operands = tuple(dict.fromkeys(step.index for step in used if step))
+        return {"operation": name, "call": printable(call, 72), "operands": operands}
+
+    def _text(self, x: Array) -> str:
+        """An argument, as it appears inside a call."""
+        if isinstance(x, (tuple, list)):
+            items = listed([self._text(item) for item in x[: _MOST_ITEMS + 1]], _MOST_ITEMS)
+            if isinstance(x, list):
+                return f"[{items}]"
+            return f"({items},)" if len(x) == 1 else f"({items})"
+        step = self.step_of(x)
+        return step.name if step else brief(x)
 
     def around(self, run: Run, rule: Rule, args: Args, kwargs: Kwargs) -> Array:
         if self._busy:
             return run(rule, args, kwargs)
         if rule.kind in ("decompose", "body"):
             return self._within_expansion(run, rule, args, kwargs)
-        facts = self.journal.describe(rule.func, args, kwargs)
+        facts = self._describe(rule.func, args, kwargs)
         if rule.kind == "ignored":
-            facts["cut"] = _cutter(self.trace, "ignore")
+            facts["cut"] = _cause_of_cut(self.trace, "ignore")
         elif rule.kind == "non_differentiable":
             facts["cut"] = f"the non-differentiable call {short_name(rule.func)}"
         self._busy = True
@@ -83,7 +111,10 @@ class Watcher(Observer):
         finally:
             self._busy = False
         if result is not None or "cut" in facts:
-            self.enter_results(result, rule=rule.kind, plugin=printable(rule.plugin), **facts)
+            facts |= {"rule": rule.kind, "plugin": printable(rule.plugin)}
+            leaves, structure = tree.flatten(result)
+            for y, path in zip(leaves, tree.paths(structure, facts.pop("call")), strict=True):
+                self.add_step(y, call=printable(path), **facts)
         return result
 
     def _within_expansion(self, run: Run, rule: Rule, args: Args, kwargs: Kwargs) -> Array:
@@ -100,15 +131,16 @@ class Watcher(Observer):
         if self._busy:
             return
         if to is None:
-            kind, cut = "constant", _cutter(self.trace, "a call that uses it as a constant")
+            kind, cut = "constant", _cause_of_cut(self.trace, "a call that uses it as a constant")
             to = ignore if cut == "ignore" else stop_gradient
         else:
-            kind, cut = "conversion", _cutter(self.trace, f"the conversion to {short_name(to)}")
-        self.enter(result, rule=kind, cut=cut, **self.journal.describe(to, (tracer,), {}))
+            kind = "conversion"
+            cut = _cause_of_cut(self.trace, f"the conversion to {short_name(to)}")
+        self.add_step(result, rule=kind, cut=cut, **self._describe(to, (tracer,), {}))
 
 
-def _cutter(trace: Differentiation, otherwise: str) -> str:
-    """Who took a value out of the trace. The engine keeps no note of it, but the stack does."""
+def _cause_of_cut(trace: Differentiation, otherwise: str) -> str:
+    """What took a value out of the trace. The engine does not say, so look on the call stack."""
     codes = {frame.f_code for frame in callers()}
     if call_without_derivative.__code__ in codes:
         return "a non-differentiable call in a nested transform"
@@ -123,10 +155,10 @@ class ForwardWatcher(Watcher):
     def key(self, tracer: Tracer) -> Hashable:
         return id(tracer.value)
 
-    def adopt(self, tracer: Tracer, step: Step) -> None:
+    def register(self, tracer: Tracer, step: Step) -> None:
         # A rule may return its argument, so each step gets an object of its own.
         tracer.value = tracer.value.view() if is_array(tracer.value) else tracer.value.copy()
-        super().adopt(tracer, step)
+        super().register(tracer, step)
         step.derivative = summarise(tracer.payload)
 
     def around(self, run: Run, rule: Rule, args: Args, kwargs: Kwargs) -> Array:
@@ -140,10 +172,11 @@ class ForwardWatcher(Watcher):
                 returned.extend(tree.leaves(result[1]))
             return result
 
-        start = len(self.journal.steps)
+        start = len(self.steps)
         result = super().around(run, replace(rule, call=call), args, kwargs)
-        made = self.journal.steps[start:]
-        for step, dy in zip(made, returned * len(made), strict=False):  # one may stand for all
+        made = self.steps[start:]
+        # A rule may return a single symbolic zero for all of its results.
+        for step, dy in zip(made, cycle(returned), strict=False):
             if isinstance(dy, AbstractZero):
                 step.derivative = summarise(dy)
                 step.cut = f"the rule for {step.operation}, which returned {dy!r}"
@@ -153,21 +186,22 @@ class ForwardWatcher(Watcher):
 class WatchedSweep(InPlaceSweep):
     """Notes each step's cotangent as its pullback is called, and what that pullback sends on."""
 
-    def __init__(self, made: dict[Hashable, Step]) -> None:
+    def __init__(self, by_node: dict[Hashable, Step]) -> None:
         super().__init__()
-        self.made = made
+        self.by_node = by_node
         self.senders: list[Step] = []  # the results of one call; none while outputs are seeded
 
     def run(self, backwards: Iterable[TapeEntry]) -> None:
-        super().run(map(self._announce, backwards))
+        super().run(map(self._watched, backwards))
 
-    def _announce(self, entry: TapeEntry) -> TapeEntry:
+    def _watched(self, entry: TapeEntry) -> TapeEntry:
         output, pullback, parents, rule = entry
-        reached = [self.made[node] for node in leaf_nodes(output) if node in self.totals]
-        # The first speaks for all, so it is the one that a NaN or a number would come from.
-        self.senders = sorted(reached, key=lambda s: _URGENCY.index(s.derivative.kind))
+        reached = [self.by_node[node] for node in leaf_nodes(output) if node in self.totals]
+        # One pullback serves all the results of a call, and what it sends is noted on the first
+        # of them. So put first the one whose cotangent best explains a NaN or a number.
+        self.senders = sorted(reached, key=lambda s: _PRIORITY.index(s.derivative.kind))
 
-        def thunks(dy: Array) -> Tangents:  # a plain array would take a short cut past `receive`
+        def thunks(dy: Array) -> Tangents:  # the sweep adds a plain array without calling `add`
             cotangents = pullback(dy)
             messages.check_cotangents(rule, cotangents, len(parents))
             return tuple(Thunk(partial(force, cotangent)) for cotangent in cotangents)
@@ -177,7 +211,7 @@ class WatchedSweep(InPlaceSweep):
     def add(self, node: Node, cotangent: Array) -> None:
         sent = summarise(cotangent)
         super().add(node, cotangent)
-        step = self.made[node]
+        step = self.by_node[node]
         step.derivative = summarise(self.totals[node])
         if self.senders:
             self.senders[0].sends.append(Send(step.index, sent, step.derivative))
@@ -188,6 +222,6 @@ class WatchedSweep(InPlaceSweep):
         cotangent = force(cotangent)  # an increment too, so that its own share can be shown
         if isinstance(cotangent, AbstractZero):
             for sender, node in product(self.senders, leaf_nodes(parent)):
-                step = self.made[node]
+                step = self.by_node[node]
                 sender.sends.append(Send(step.index, summarise(cotangent), step.derivative))
         super().receive(parent, cotangent, rule)
