@@ -1,13 +1,17 @@
-"""The face that makes a traced value behave as an ndarray: operators, protocols, views, writes.
+"""What makes a traced value behave as an ndarray: operators, protocols, views and writes.
 
 The engine sees immutable values. What the user holds is a handle on one, and a write points the
 handle at a new value.
 
-    traced.py                   the handle; attributes, operators, methods and flat are its parts
-    ufuncs.py, functions.py     NumPy's two protocols, which end in `bind`
-    items.py                    reading and writing entries, as pure functions
-    buffer.py, window.py        an array's memory, and a view of it
-    views.py, writers.py        the NumPy functions that make views, and those that write
-    constant.py, creation.py    arrays that hold no traced value yet
-    objects.py                  what is left when NumPy converts instead of dispatching
+    traced.py                       the handle, `TracedArray`; start here
+    attributes.py, operators.py,    its base classes, and `x.flat`
+      methods.py, flat.py
+    ufuncs.py, functions.py         NumPy's two protocols, which end in `bind`
+    items.py                        reading and writing entries, as pure functions
+    buffer.py, view.py              an array's memory, and a view of it
+    view_functions.py, writers.py   the NumPy functions that return views, and those that write
+    constant.py, creation.py        new arrays, which can be written with traced values later
+    objects.py                      object arrays, for where NumPy converts instead of dispatching
+    labels.py                       pandas objects as constants
+    accumulation.py                 the sweep that adds cotangents in place
 """

@@ -17,6 +17,7 @@ from minigrad.typing import Array
 class Increment(Thunk):
     """A cotangent that can add itself into a running total, as that of `x[i]` does in O(1).
 
+    A pullback returns one in place of an array, and the sweep calls one of its functions.
     `compute()` returns the whole cotangent. `add_into(total)` returns the total plus the cotangent,
     and may overwrite `total`. Both must return an array that nothing else holds.
     """

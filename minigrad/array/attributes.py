@@ -3,8 +3,8 @@
 import math
 from typing import Any
 
-from minigrad.array import view_functions
 from minigrad.array.constant import CONSTANTS
+from minigrad.array.view_functions import layout
 from minigrad.core.tracing import Tracer
 from minigrad.core.unwrapping import raw_value
 from minigrad.errors import TracedConversionError, TracedWriteError
@@ -22,14 +22,10 @@ class Flags:
         self._array = array
 
     def __getattr__(self, name: str) -> Any:
-        return getattr(view_functions.layout(self._array).flags, name)
+        return getattr(layout(self._array).flags, name)
 
     def __getitem__(self, key: str) -> Any:
-        return (
-            self.writeable
-            if key in ("W", "WRITEABLE")
-            else view_functions.layout(self._array).flags[key]
-        )
+        return self.writeable if key in ("W", "WRITEABLE") else layout(self._array).flags[key]
 
     @property
     def owndata(self) -> bool:
@@ -96,8 +92,8 @@ class ArrayAttributes(Tracer):
 
     @property
     def strides(self) -> tuple[int, ...]:
-        model = view_functions.layout(self)
-        return tuple(stride // model.itemsize * self.itemsize for stride in model.strides)
+        plain = layout(self)  # its dtype may be another, so count in entries
+        return tuple(stride // plain.itemsize * self.itemsize for stride in plain.strides)
 
     @property
     def flags(self) -> Flags:

@@ -4,7 +4,6 @@ A write makes a copy, unless nothing else has seen the value since the last copy
 the memory, so a loop that fills n entries costs O(n).
 """
 
-import math
 import weakref
 from typing import Any
 
@@ -19,6 +18,7 @@ from minigrad.core.values import broadcasts_to, cast, is_array
 from minigrad.devices.placement import on_device_of
 from minigrad.errors import TracedWriteError
 from minigrad.errors.messages import escaped_tracer
+from minigrad.operands.conversion import traces_of
 from minigrad.operands.creation import broadcast
 from minigrad.operands.indices import is_basic
 from minigrad.typing import Array, Function
@@ -33,19 +33,14 @@ def layout_of(x: Tracer) -> Array:
         return value
     if not value.size:
         return np.empty(x.shape, bool)
-    # Under vmap an example lies among the others. Alone, it would have no gaps.
+    # Under vmap, take one example's order of axes, without the gaps that the others leave in it.
     example = value[(0,) * (value.ndim - len(x.shape)) + (...,)]
     return np.empty_like(example, bool)
 
 
-def is_off(x: Array) -> bool:
+def is_ignored(x: Array) -> bool:
     """Whether a differentiation that traces `x` is paused, as it is inside `mg.ignore`."""
-    if paused_below.get():
-        while isinstance(x, Tracer):
-            if is_paused(x.owner):
-                return True
-            x = x.value
-    return False
+    return paused_below.get() > 0 and any(map(is_paused, traces_of(x)))
 
 
 class Buffer:
@@ -55,16 +50,18 @@ class Buffer:
         *("_positions", "created_at_level", "current", "dtype", "exports", "private"),
         *("shape", "strides", "version", "writable"),
     )
-    part = None
+    part = None  # this and `buffer` let a caller treat a buffer as a view of all of itself
 
     def __init__(self, x: Tracer) -> None:
         trace = x.owner
         self.current = trace.wrap(trace, x.value, x.payload)
         self.shape, self.dtype = x.shape, x.dtype
         # A value from a differentiation that began after this level must not be written here.
-        self.created_at_level = (
-            x.payload if trace is CONSTANTS else trace.level if trace.differentiates else None
-        )
+        self.created_at_level: int | None = None
+        if trace is CONSTANTS:
+            self.created_at_level = x.payload
+        elif trace.differentiates:
+            self.created_at_level = trace.level
         self.version = 0  # the number of writes so far
         self.writable = True
         self.private = False  # whether nothing else has seen `current`, so it can be overwritten
@@ -76,8 +73,8 @@ class Buffer:
     def buffer(self) -> "Buffer":
         return self
 
-    def look(self) -> Tracer:
-        """The present value, for a caller that keeps no hold on its numbers."""
+    def read_metadata(self) -> Tracer:
+        """`read`, for a caller that wants no numbers, so the next write can still be in place."""
         return self.current
 
     def read(self) -> Tracer:
@@ -91,9 +88,9 @@ class Buffer:
         return items
 
     def set(self, index: Any, value: Array, how: Function = assign) -> None:
-        """Carry out `assign` or `accumulate`. The value must be frozen."""
+        """Carry out `assign` or `accumulate`. Pass a `current_value`, which no write can change."""
         self._check_write(index, value)
-        self._strides()
+        self._strides()  # note the layout before a write can change it
         if index is Ellipsis and how is assign and self._can_become(value):
             result, private = self._fitted(value), False
         else:
@@ -102,7 +99,7 @@ class Buffer:
         self.version += 1
 
     def positions(self) -> Array:
-        """Each entry's flat index, in an array with this one's layout."""
+        """Each entry's index in C order, in an array that is laid out in memory as this one is."""
         if self._positions is None:
             order = outermost_first(self._strides())
             block = np.empty([self.shape[axis] for axis in order], np.intp)
@@ -111,8 +108,8 @@ class Buffer:
             self._positions = positions
         return self._positions
 
-    def has_no_positions(self) -> bool:
-        return self._positions is None
+    def has_positions(self) -> bool:
+        return self._positions is not None
 
     def layout(self) -> Array:
         return self.positions() if self.version else layout_of(self.current)
@@ -128,7 +125,7 @@ class Buffer:
             return False
         if len(self.shape) == 1:
             return broadcasts_to(value.shape, self.shape)
-        # Results take after the layout of their operands, and a layout decides what is a view.
+        # The layout must stay the same, as it decides whether a later reshape is a view.
         order = outermost_first(layout_of(value).strides)
         return value.shape == self.shape and order == outermost_first(self.strides)
 
@@ -140,7 +137,7 @@ class Buffer:
         trace_of(self.current)  # raises if it has ended
         if not self.writable:
             raise read_only_error()
-        if is_off(self.current):
+        if is_ignored(self.current):
             raise TracedWriteError(
                 "a traced array was written to while differentiation is off.",
                 "Compute the value inside mg.ignore, and write it outside.",
@@ -148,11 +145,8 @@ class Buffer:
         source = innermost((index, value))
         if source is not None and source.finished:
             raise escaped_tracer()
-        if (
-            source is not None
-            and source.differentiates
-            and source.level > (self.created_at_level or math.inf)
-        ):
+        level = self.created_at_level
+        if source is not None and source.differentiates and level and source.level > level:
             raise TracedWriteError(
                 "a traced value was written into an array of an outer transform, where it "
                 "would outlive its own.",

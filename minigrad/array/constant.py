@@ -13,10 +13,10 @@ from minigrad.typing import Args, Array, Function, Kwargs
 
 
 class ConstantTrace(Trace):
-    """The trace beneath all others, which never ends. A payload is the level at its making."""
+    """The trace beneath all others, which never ends. A payload is the level at creation."""
 
     def __init__(self) -> None:
-        super().__init__(Tracer)  # traced.py, which builds on this module, puts its class here
+        super().__init__(Tracer)  # traced.py imports this module, and sets `wrap` at its end
         self.level = CONSTANT_LEVEL
 
     def new_handle(self, x: Array) -> Tracer:
@@ -24,12 +24,14 @@ class ConstantTrace(Trace):
 
     def as_writable(self, x: Array) -> Array:
         """A handle for a new plain array, if a running transform could write a tracer into it."""
-        if is_array(x):
-            traces = running.get()
-            if x.dtype.kind in "fc" and traces and not _is_special(x):
-                return self.new_handle(x)
-            if x.dtype.kind in "biu" and not all(trace.differentiates for trace in traces):
-                return self.new_handle(x)
+        if not is_array(x):
+            return x
+        traces = running.get()
+        is_subclass = isinstance(x, np.ndarray) and type(x) is not np.ndarray
+        if x.dtype.kind in "fc" and traces and not is_subclass:
+            return self.new_handle(x)
+        if x.dtype.kind in "biu" and not all(trace.differentiates for trace in traces):
+            return self.new_handle(x)  # only `vmap` and `jit` trace integers
         return x
 
     def process(self, func: Function, args: Args, kwargs: Kwargs) -> Array:
@@ -57,13 +59,13 @@ class ConstantTrace(Trace):
 
 
 def new_as_writable(results: tree.Tree, arguments: tree.Tree) -> tree.Tree:
-    """Lift those results of a plain call that are new. A view must go on showing its base."""
+    """`as_writable` for each result of a plain call, unless it shares memory with an argument."""
 
     def writable(y: Array) -> Array:
         if type(y) is not np.ndarray or not y.flags.writeable:
             return y
         given = (x for x in tree.leaves(arguments) if not isinstance(x, (Tracer, int, float)))
-        is_shared = any(x is y or (y.base is not None and _may_hold(x, y)) for x in given)
+        is_shared = any(x is y or (y.base is not None and _may_be_base_of(x, y)) for x in given)
         return y if is_shared else CONSTANTS.as_writable(y)
 
     if isinstance(results, (tuple, list)):
@@ -71,14 +73,10 @@ def new_as_writable(results: tree.Tree, arguments: tree.Tree) -> tree.Tree:
     return writable(results)
 
 
-def _may_hold(x: object, view: Array) -> bool:
+def _may_be_base_of(x: object, view: Array) -> bool:
     if isinstance(x, np.ndarray):
         return bool(np.may_share_memory(x, view))
     return hasattr(x, "__len__") and not isinstance(x, (str, range))  # a Series, or a buffer
-
-
-def _is_special(x: Array) -> bool:
-    return isinstance(x, np.ndarray) and type(x) is not np.ndarray
 
 
 CONSTANTS = ConstantTrace()

@@ -1,6 +1,7 @@
 """Making arrays that hold traced values, or that can be written with them later.
 
-NumPy dispatches `np.zeros_like(x)` and `np.array(..., like=x)` here, and `minigrad.numpy` the rest.
+These replace the NumPy functions of the same names. NumPy itself sends `np.zeros_like(x)` and
+`np.array(..., like=x)` here; `minigrad.numpy` also sends the calls that have no `like`.
 """
 
 import math
@@ -12,7 +13,7 @@ from minigrad.array import view_functions
 from minigrad.array.constant import CONSTANTS, new_as_writable
 from minigrad.core.tracing import Tracer
 from minigrad.core.unwrapping import convert, raw_value
-from minigrad.core.values import is_array
+from minigrad.devices.placement import is_on_device
 from minigrad.operands.conversion import as_operand, is_scalar, is_traced
 from minigrad.operands.copies import current_value
 from minigrad.typing import Array, Function
@@ -52,16 +53,15 @@ def asanyarray(a: Array, dtype: Any = None, order: Any = None, **options: Any) -
 
 
 def empty(*args: Any, **options: Any) -> Array:
-    return CONSTANTS.as_writable(np.zeros(*args, **options))  # stale NaNs would poison rules
+    return CONSTANTS.as_writable(np.zeros(*args, **options))  # no leftover NaN may reach a rule
 
 
 def full(shape: Any, fill_value: Array, dtype: Any = None, *args: Any, **options: Any) -> Array:
     if not is_traced(fill_value):
         return CONSTANTS.as_writable(np.full(shape, fill_value, dtype, *args, **options))
     value = as_operand(fill_value)
-    return _filled(
-        np.zeros(shape, value.dtype if dtype is None else dtype, *args, **options), value
-    )
+    dtype = value.dtype if dtype is None else dtype
+    return _filled(np.zeros(shape, dtype, *args, **options), value)
 
 
 def _filled(zeros: Array, value: Array) -> Array:
@@ -72,10 +72,10 @@ def _filled(zeros: Array, value: Array) -> Array:
 
 def arange(*args: Any, dtype: Any = None, **options: Any) -> Array:
     """With traced float bounds, the count is a constant and the entries move with them."""
-    bounds = dict(zip(("start", "stop", "step") if args[1:] else ("stop",), args, strict=False))
-    if len(args) == 1 and "stop" in options:
-        bounds = {"start": args[0]}
-    bounds |= {name: options[name] for name in ("start", "stop", "step") if name in options}
+    names = ("start", "stop", "step")
+    is_only_a_stop = len(args) == 1 and "stop" not in options
+    bounds = {"stop": args[0]} if is_only_a_stop else dict(zip(names, args, strict=False))
+    bounds |= {name: options[name] for name in names if name in options}
     if not any(isinstance(x, Tracer) and x.dtype.kind == "f" for x in bounds.values()):
         args = tuple(convert(x, int) if isinstance(x, Tracer) else x for x in args)
         if dtype is not None:
@@ -84,15 +84,15 @@ def arange(*args: Any, dtype: Any = None, **options: Any) -> Array:
     start, step = bounds.get("start", 0), bounds.get("step", 1)
     count = math.ceil((bounds["stop"] - start) / step)
     entries = start + step * np.arange(float(count))
-    dtype = args[3] if args[3:] else dtype
+    dtype = args[3] if len(args) > 3 else dtype
     return CONSTANTS.as_writable(entries if dtype is None else entries.astype(dtype))
 
 
 def like_another(func: Function, like: Array, *fill: Array, **options: Any) -> Array:
-    """`np.zeros_like` and its kin need only the shape, the dtype and the layout of their model."""
+    """`np.zeros_like` and its kin need only the shape, the dtype and the layout of `like`."""
     options.setdefault("shape", np.shape(like))
     options.setdefault("dtype", np.result_type(like))
-    layout = raw_value(like) if _is_on_a_device(like) else view_functions.layout(like)
+    layout = raw_value(like) if is_on_device(like) else view_functions.layout(like)
     if any(isinstance(value, Tracer) for value in fill):
         return _filled(np.zeros_like(layout, **options), *fill)
     creator = np.zeros_like if func is np.empty_like else func
@@ -102,13 +102,9 @@ def like_another(func: Function, like: Array, *fill: Array, **options: Any) -> A
 def with_like_keyword(func: Function, like: Tracer, *args: Any, **options: Any) -> Array:
     """`np.zeros(n, like=x)` and its kin."""
     made = CREATORS[func](*args, **options) if func in CREATORS else func(*args, **options)
-    if _is_on_a_device(like) and not is_traced(args):
+    if is_on_device(like) and not is_traced(args):
         return CONSTANTS.as_writable(np.asarray(current_value(made), like=raw_value(like)))
     return new_as_writable(made, args)
-
-
-def _is_on_a_device(x: Array) -> bool:
-    return is_array(value := raw_value(x)) and not isinstance(value, np.ndarray)
 
 
 CREATORS: dict[Function, Function] = {

@@ -22,10 +22,10 @@ class Flat:
         return (self.base[index] for index in np.ndindex(self.base.shape))
 
     def __getitem__(self, index: Any) -> Array:
-        return np.atleast_1d(self.base)[self._place(index)]
+        return np.atleast_1d(self.base)[self._unravelled(index)]
 
     def __setitem__(self, index: Any, values: Array) -> None:
-        place, values = self._place(index), as_operand(values)
+        place, values = self._unravelled(index), as_operand(values)
         if np.ndim(values):
             values = cycled(values, np.shape(place[0]))
         np.atleast_1d(self.base)[place] = values
@@ -36,7 +36,7 @@ class Flat:
     def copy(self) -> Array:
         return self.base.flatten()
 
-    def _place(self, index: Any) -> tuple[Array, ...]:
+    def _unravelled(self, index: Any) -> tuple[Array, ...]:
         size, index = len(self), as_index(index)
         if type(index) is slice:
             flat: Array = np.arange(*index.indices(size))

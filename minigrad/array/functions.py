@@ -1,7 +1,7 @@
-"""`__array_function__`: give a call its one spelling, and its effects on memory.
+"""`__array_function__`: put a call into a normal form, and carry out its effects on memory.
 
-Rules compute values. That `np.transpose` returns a view, that `out=` writes, and that
-`np.zeros_like` needs only a shape, is known here and not to them.
+Rules only compute values. They need not know that `np.transpose` returns a view, that `out=`
+writes, or that `np.zeros_like` needs only a shape.
 """
 
 from typing import Any
@@ -39,16 +39,15 @@ _METADATA: set[Function] = {
 _LIKE_ANOTHER: set[Function] = {np.zeros_like, np.ones_like, np.empty_like, np.full_like}
 _OVERLAP: set[Function] = {np.shares_memory, np.may_share_memory}
 NEED_NO_RULE = {*_METADATA, *_OVERLAP, *_LIKE_ANOTHER, *creation.TAKE_LIKE, *writers.WRITERS}
-_MORE_THAN_A_VALUE = {*NEED_NO_RULE, *view_functions.VIEWS}
-_NO_VALUE = np._NoValue
+_HANDLED_HERE = {*NEED_NO_RULE, *view_functions.VIEWS}
 
 
 def dispatch(func: Function, args: Args, kwargs: Kwargs) -> Array:
     is_bare = len(args) == 1 and not kwargs and isinstance(args[0], Tracer)
-    if is_bare and func not in _MORE_THAN_A_VALUE:
+    if is_bare and func not in _HANDLED_HERE:
         return bind(func, args, kwargs)  # as in np.sum(x): there is nothing to normalise
     if func in _METADATA:
-        return func(*map(_stand_in, args), **{k: _stand_in(v) for k, v in kwargs.items()})
+        return func(*map(_placeholder, args), **{k: _placeholder(v) for k, v in kwargs.items()})
     if func in _OVERLAP:
         return view_functions.shares_memory(func, *args[:2])
     args, kwargs = normalised(func, args, kwargs)
@@ -62,7 +61,7 @@ def dispatch(func: Function, args: Args, kwargs: Kwargs) -> Array:
 
 
 def normalised(func: Function, args: Args, kwargs: Kwargs) -> tuple[Args, Kwargs]:
-    """One spelling, arrays for lists, and no keyword that only repeats "nothing given"."""
+    """A call in its normal form, with lists made arrays and unset keywords left out."""
     signature = signature_of(func)
     args, kwargs = signature(args, kwargs)
     if func is np.block:  # its nested lists are a layout
@@ -71,11 +70,12 @@ def normalised(func: Function, args: Args, kwargs: Kwargs) -> tuple[Args, Kwargs
     prepared = [_prepared(arg, next(names, "*")) for arg in args]
     if func in writers.WRITERS and isinstance(args[0], np.ndarray):
         prepared[0] = args[0]  # the target, which packing would copy
-    return prepared, {
-        name: value if name == "out" else _prepared(value, name)
-        for name, value in kwargs.items()
-        if not (value is _NO_VALUE or (value is None and signature.defaults.get(name, 0) is None))
-    }
+    keywords = {}
+    for name, value in kwargs.items():
+        if value is np._NoValue or (value is None and signature.defaults.get(name, 0) is None):
+            continue
+        keywords[name] = value if name == "out" else _prepared(value, name)
+    return prepared, keywords
 
 
 def _prepared(arg: Any, name: str) -> Any:
@@ -100,7 +100,7 @@ def _listed(sizes: Array) -> Any:
     return np.asarray(sizes).tolist()
 
 
-def _stand_in(x: Any) -> Any:
+def _placeholder(x: Any) -> Any:
     """A plain value with the shape and dtype of `x`, and none of its numbers."""
     if isinstance(x, (list, tuple)) and is_traced(x):
         x = as_operand(x)
@@ -108,4 +108,5 @@ def _stand_in(x: Any) -> Any:
         return x
     if is_scalar(x):
         return x.dtype.type(0) if is_array(value := raw_value(x)) else value
+    # One entry with strides of 0, as from np.broadcast_to, which is several times slower.
     return np.ndarray(x.shape, x.dtype, bytes(x.dtype.itemsize), 0, (0,) * len(x.shape))

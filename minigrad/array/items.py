@@ -1,7 +1,6 @@
 """Reading and writing entries, as pure functions that can have rules.
 
-With `inplace=True` the caller promises that nothing else can see the array, beneath any trace.
-The write may then reuse its memory, which keeps a loop that fills n entries O(n).
+A write returns a new array, unless `inplace=True`, which keeps a loop that fills n entries O(n).
 """
 
 import math
@@ -34,7 +33,10 @@ def _writable(x: Array, inplace: bool) -> Array:
 
 @primitive(pure=True, inline=False)
 def assign(x: Array, index: Any, value: Array, *, inplace: bool = False) -> Array:
-    """`x` with `x[index] = value`. `inplace` promises that nothing else can see `x`."""
+    """A copy of `x` after `x[index] = value`. Of two writes to one entry, the last stands.
+
+    `inplace=True` promises that nothing else can see `x`, so its memory may be used for the result.
+    """
     x = _writable(x, inplace)
     if type(x) is not np.ndarray and may_repeat(index):
         backend_of(x).scatter(x, index, value)
@@ -45,7 +47,10 @@ def assign(x: Array, index: Any, value: Array, *, inplace: bool = False) -> Arra
 
 @primitive(pure=True, inline=False)
 def accumulate(x: Array, index: Any, value: Array, *, inplace: bool = False) -> Array:
-    """`x` with `value` added at `index`, once for each time that the index names an entry."""
+    """A copy of `x` with `value` added at `index`, once for each time that it names an entry.
+
+    This is `np.add.at`, the adjoint of `get_items`. `inplace` is as for `assign`.
+    """
     x = _writable(x, inplace)
     if not may_repeat(index):
         x[index] += value
@@ -69,14 +74,15 @@ own_rules.scalar_rule(from_parts, lambda z, real, imag: 1.0, lambda z, real, ima
 
 def unravel(flat: Array, shape: tuple[int, ...]) -> tuple[Array, ...]:
     """`np.unravel_index`, in operations that work on a traced or negative index too."""
-    flat, index = int(flat) if isinstance(flat, np.integer) else flat, []
-    for size in shape[:0:-1]:
+    flat = int(flat) if isinstance(flat, np.integer) else flat
+    index = []
+    for size in reversed(shape[1:]):
         index.append(flat % max(size, 1))
         flat = flat // max(size, 1)
     return flat, *reversed(index)
 
 
 def cycled(values: Array, shape: tuple[int, ...], turns: Array = None) -> Array:
-    """Fill a shape with the values, in turn, starting again when they run out."""
+    """Fill a shape with the values, over and over. Entry i gets value `turns[i]`, or value i."""
     turns = np.arange(math.prod(shape)) if turns is None else turns
     return get_items(np.ravel(values), turns.reshape(shape) % np.size(values))

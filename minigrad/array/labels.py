@@ -1,4 +1,4 @@
-"""pandas objects as constants: by position, or refused where pandas would give another value.
+"""pandas objects as constants: taken by position, and refused where pandas would differ.
 
 `t * series` is a traced array. With a plain `t` it is a Series, which aligns on its index, skips
 NaN, and has other defaults for its methods. So a transform notes the labels that it has met.
@@ -13,7 +13,7 @@ from minigrad.errors import InputError
 from minigrad.operands.conversion import as_operand
 from minigrad.typing import Args, Array, Kwargs
 
-_REMEMBERED = 16  # a loop over groups meets any number, and each is compared with those kept
+_REMEMBERED = 16  # each new object is compared with these, so a long loop needs a limit
 _met: WeakKeyDictionary[Trace, deque[list[Any]]] = WeakKeyDictionary()  # the axes of each object
 
 
@@ -53,12 +53,12 @@ def _refuse_misaligned(axes: list[Any], met: deque[list[Any]]) -> None:
 
 
 def refuse_other_defaults(method: str, x: Array, args: Args, kwargs: Kwargs) -> None:
-    """An array with the shape of a pandas object that was met may stand for one."""
+    """Raise if `x` would be a pandas object when untraced, going by its shape, and so differ."""
     if not (_met and (traces := running.get())):
         return
     if not any(x.shape in _shapes_from(axes) for axes in _met.get(traces[0], ())):
         return
-    if method in ("std", "var") and not ("ddof" in kwargs or args[3:]):
+    if method in ("std", "var") and not ("ddof" in kwargs or len(args) > 3):
         option, ours, theirs = "ddof", 0, 1
     elif x.ndim == 2 and not ("axis" in kwargs or args):
         option, ours, theirs = "axis", None, 0

@@ -144,7 +144,9 @@ class ArrayMethods(ArrayOperators):
         )
 
     def item(self: Array, *index: Any) -> Any:
-        entry = self.flat[index[0]] if len(index) == 1 else self[index] if index else self
+        entry = self
+        if index:
+            entry = self.flat[index[0]] if len(index) == 1 else self[index]
         number = {"b": bool, "f": float, "c": complex}.get(self.dtype.kind, int)
         return convert(entry.reshape(()), number)
 
@@ -188,19 +190,20 @@ class ArrayMethods(ArrayOperators):
         return np.array, (convert(self, np.array),)
 
     def __repr__(self) -> str:
-        return repr(self._shown()) if self._may_be_a_key() else f"Traced({raw_value(self)!r})"
+        text = repr(self._printed_value())
+        return text if self._may_be_a_key() else f"Traced({text})"
 
     def __str__(self) -> str:
-        return str(self._shown())
+        return str(self._printed_value())
 
     def __format__(self, spec: str) -> str:
-        return format(self._shown(), spec)
+        return format(self._printed_value(), spec)
 
     def _may_be_a_key(self) -> bool:
         """Whether this is one integer, whose text may steer the program, as in `p[f"w{i}"]`."""
         return self.dtype.kind in "biu" and not np.ndim(raw_value(self)) and not self.owner.finished
 
-    def _shown(self) -> Array:
+    def _printed_value(self) -> Array:
         if self._may_be_a_key():
             self.item()  # so that `jit` guards on it
         return raw_value(self)

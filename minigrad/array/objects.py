@@ -1,8 +1,8 @@
-"""Object arrays of traced scalars: what is left when NumPy converts instead of dispatching.
+"""Object arrays of traced scalars: the fallback where NumPy converts instead of dispatching.
 
 `np.array([a, b])`, `np.asarray(x)` and `A.dot(x)` call `__array__`, which must return a real
 ndarray. One that holds traced scalars keeps every derivative, at the price of a Python call for
-each entry.
+each entry. Much of NumPy and SciPy fails on one, and `explained` rewords those errors.
 """
 
 import re
@@ -14,10 +14,9 @@ from typing import Any
 import numpy as np
 
 from minigrad.core.pausing import is_paused
-from minigrad.core.tracing import Tracer
 from minigrad.errors import MinigradError, TracedConversionError, TracedWriteError
 from minigrad.errors.location import callers, is_library, module_of, source_line, users_frame
-from minigrad.operands.conversion import MASKED_FIX, MATRIX_FIX, SPARSE_FIX
+from minigrad.operands.conversion import MASKED_FIX, MATRIX_FIX, SPARSE_FIX, traces_of
 
 MOST_ENTRIES = 20_000
 
@@ -63,15 +62,11 @@ def _package(frame: FrameType) -> str:
     return ".".join(module.split(".")[:2])
 
 
-def _calling_packages() -> list[str]:
-    """The libraries between the user's line and this one, outermost first."""
-    libraries = takewhile(lambda frame: is_library(module_of(frame)), callers())
-    return [_package(frame) for frame in libraries][::-1]
-
-
 def _unfit_caller() -> str | None:
-    """The package that asks for this conversion, if it cannot work on traced scalars."""
-    return next((p for p in _calling_packages() if p in _CANNOT_TAKE_OBJECTS), None)
+    """The outermost package between the user's line and here that cannot take traced scalars."""
+    libraries = takewhile(lambda frame: is_library(module_of(frame)), callers())
+    packages = [_package(frame) for frame in libraries]
+    return next((p for p in reversed(packages) if p in _CANNOT_TAKE_OBJECTS), None)
 
 
 def refuse_unfit_callers() -> None:
@@ -108,15 +103,17 @@ def unpack(x: Any) -> np.ndarray[Any, Any]:
 
 def _site(error: BaseException) -> tuple[str | None, list[str]]:
     """The user's last line in a traceback, and the libraries at work there, outermost first."""
-    numbers, packages = dict(traceback.walk_tb(error.__traceback__)), list[str]()
-    for frame in numbers:
+    line_numbers = dict(traceback.walk_tb(error.__traceback__))
+    packages: list[str] = []
+    for frame in line_numbers:
         if not is_library(module := module_of(frame)):
             # A compiled solver goes on calling back after our error, which then surfaces here.
             packages = [package for package in packages if package.startswith("scipy.")]
         elif module.startswith(("numpy.", "scipy.")):
             packages.append(_package(frame))
-    users = users_frame(numbers)
-    return source_line(users.f_code.co_filename, numbers[users]) if users else None, packages
+    users = users_frame(line_numbers)
+    line = source_line(users.f_code.co_filename, line_numbers[users]) if users else None
+    return line, packages
 
 
 def _fix_for(packages: list[str]) -> str | None:
@@ -137,8 +134,8 @@ def _uncovered(error: Exception) -> Exception:
     """Our own error, if a library caught it and raised another."""
     hidden = error.__cause__ or error.__context__
     if isinstance(hidden, TracedConversionError) and not isinstance(error, MinigradError):
-        is_ours_alone = _site(hidden)[0] is None  # no code of the user's saw it
-        return hidden if is_ours_alone else error
+        if _site(hidden)[0] is None:  # it passed through no code of the user's
+            return hidden
     return error
 
 
@@ -180,18 +177,14 @@ def _object_array_error(detail: str, fix: str | None, line: str | None) -> Trace
 
 
 def is_differentiated(x: object) -> bool:
-    """Whether a differentiation that is on traces `x`."""
-    while isinstance(x, Tracer):
-        if x.owner.differentiates and not is_paused(x.owner):
-            return True
-        x = x.value
-    return False
+    """Whether a differentiation that is not paused traces `x`."""
+    return any(trace.differentiates and not is_paused(trace) for trace in traces_of(x))
 
 
 def is_worth_unpacking(x: Any) -> bool:
-    """For a value that is only batched or recorded: do traced entries beat plain numbers?
+    """Whether a value that is only batched or recorded should become an object array too.
 
-    Plain numbers cost `jit` a guard, and `vmap` cannot give them at all.
+    The other choice is plain numbers, which cost `jit` a guard, and which `vmap` cannot give.
     """
     is_variable = x.owner.level > 0 and not x.owner.differentiates
     return is_variable and x.dtype.kind == "f" and x.size <= MOST_ENTRIES and not _unfit_caller()

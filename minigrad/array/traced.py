@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from minigrad.array import creation, functions, objects, ufuncs
-from minigrad.array.buffer import Buffer, is_off
+from minigrad.array.buffer import Buffer, is_ignored
 from minigrad.array.constant import CONSTANTS
 from minigrad.array.items import assign
 from minigrad.array.methods import ArrayMethods
@@ -80,7 +80,7 @@ class TracedArray(ArrayMethods):
                 "a traced scalar does not support item assignment.", "Rebind the name instead."
             )
         memory, index, value = self.shared_memory(), as_index(index), as_operand(value)
-        if isinstance(value, Aliased) and how is assign and _shows(value.memory, memory, index):
+        if isinstance(value, Aliased) and how is assign and _is_view_at(value, memory, index):
             return  # the last step of `x[i] += y`, which has written through the view already
         if isinstance(value, AbstractZero):
             value = 0
@@ -91,13 +91,13 @@ class TracedArray(ArrayMethods):
         """From now on, read this array through a buffer, which writes can replace."""
         if not self.is_aliased:
             self.memory = Buffer(self)
-            self.__class__ = Aliased
+            self.__class__ = Aliased  # so that other arrays keep `value` as a fast, plain slot
         return self.memory
 
     def alias(self, select: Function | None, index: Any = None, **options: Any) -> Array:
         """A view of this array. See `View` for the arguments."""
         memory = self.shared_memory()
-        if is_off(memory.buffer.current):
+        if is_ignored(memory.buffer.current):
             return unwritable(memory.get(index) if select is None else select(memory.read()))
         view = object.__new__(Aliased)
         view.memory = View(memory, select, index, **options)
@@ -128,7 +128,7 @@ class TracedArray(ArrayMethods):
         return box
 
     def _exported(self, array: np.ndarray[Any, Any], copy: bool | None) -> np.ndarray[Any, Any]:
-        """In NumPy `np.asarray(x)` is `x`. This one is not, so neither may be written."""
+        """In NumPy `np.asarray(x)` is `x`. Here it is a copy, so a write into either must raise."""
         if not copy and not is_scalar(self):
             array.flags.writeable = False
             buffer = self.shared_memory().buffer
@@ -143,8 +143,8 @@ class Aliased(TracedArray):
     __slots__ = ()
     is_aliased = True
 
-    owner = property(lambda self: self.memory.look().owner)
-    payload = property(lambda self: self.memory.look().payload)
+    owner = property(lambda self: self.memory.read_metadata().owner)
+    payload = property(lambda self: self.memory.read_metadata().payload)
     value = property(lambda self: self.memory.read().value)
     shape = property(attrgetter("memory.shape"), TracedArray._set_shape)
     dtype = property(attrgetter("memory.dtype"))
@@ -205,15 +205,19 @@ def _is_assigning(caller: FrameType) -> bool:
     return caller.f_code.co_code[caller.f_lasti] == opmap["STORE_SUBSCR"]
 
 
-def _shows(view: Buffer | View, memory: Buffer | View, index: Any) -> bool:
-    """Whether `view` is `memory[index]`, and may be written."""
+def _is_view_at(x: Aliased, memory: Buffer | View, index: Any) -> bool:
+    """Whether `x` is the writable view `memory[index]`."""
+    view = x.memory
     if not (isinstance(view, View) and view.parent is memory and view.select is None):
         return False
     ours, theirs = index_entries(view.index), index_entries(index)
-    return (view.writable and len(ours) == len(theirs)) and all(
+    if not view.writable or len(ours) != len(theirs):
+        return False
+    return all(
         a is b or (type(a) is type(b) and type(a) in (int, slice) and a == b)
         for a, b in zip(ours, theirs, strict=True)
     )
 
 
+# `TracedArray` uses `CONSTANTS`, whose handles are `TracedArray`s, so one of them has to come last.
 CONSTANTS.wrap = TracedArray

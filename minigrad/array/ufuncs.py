@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from minigrad.array import objects
-from minigrad.array.constant import CONSTANTS
+from minigrad.array.buffer import as_handle
 from minigrad.array.items import accumulate, get_items, unravel
 from minigrad.array.labels import as_ufunc_operand
 from minigrad.core.tangents import AbstractZero
@@ -40,8 +40,8 @@ def array_ufunc(self: Tracer, ufunc: np.ufunc, method: str, *args: Array, **kwar
     outs = kwargs.pop("out", None) or (None,) * ufunc.nout
     casting = kwargs.pop("casting", "same_kind")
     kwargs = {name: value for name, value in kwargs.items() if name not in ("subok", "order")}
-    if kwargs.get("dtype", ...) is None:
-        del kwargs["dtype"]
+    if kwargs.get("dtype") is None:
+        kwargs.pop("dtype", None)
     if method != "__call__":
         if "where" in kwargs:
             kwargs["where"] = as_operand(kwargs["where"])
@@ -58,21 +58,19 @@ def array_ufunc(self: Tracer, ufunc: np.ufunc, method: str, *args: Array, **kwar
     stored = []
     for out, result in zip(outs, results if ufunc.nout > 1 else (results,), strict=True):
         if mask is not True:
-            result = np.where(
-                mask, result, result.dtype.type(0) if out is None else as_operand(out)
-            )
+            elsewhere = result.dtype.type(0) if out is None else as_operand(out)
+            result = np.where(mask, result, elsewhere)
         stored.append(result if out is None else write_out(out, result, casting))
     return tuple(stored) if ufunc.nout > 1 else stored[0]
 
 
 def _masked(x: Array, mask: Array, operands: Args) -> Array:
-    """The entries left out are often the dangerous ones, as in a division by zero."""
+    """Put 1 where the mask is false. It often hides a 1 / 0, which would make a NaN slope."""
     if np.isscalar(x):
         return x
-    is_weak = (
-        type(raw_value(x)) in NUMBERS
-    )  # a Python number under jit, which must not widen float32
-    return np.where(mask, x, (np.result_type(*operands) if is_weak else x.dtype).type(1))
+    is_number = type(raw_value(x)) in NUMBERS  # as under jit; it must not widen float32
+    dtype = np.result_type(*operands) if is_number else x.dtype
+    return np.where(mask, x, dtype.type(1))
 
 
 def _as_dtype(x: Array, dtype: np.dtype[Any], casting: Any) -> Array:
@@ -109,10 +107,10 @@ def write(target: Array, index: Any, value: Array) -> None:
             "`import minigrad.numpy as np`.",
         )
     else:
-        target[index] = convert(drop_derivative(value), _copy)
+        target[index] = convert(drop_derivative(value), _plain_array)
 
 
-def _copy(value: Array) -> Array:
+def _plain_array(value: Array) -> Array:
     return value.copy() if is_array(value) else value
 
 
@@ -122,8 +120,7 @@ def _at(ufunc: np.ufunc, target: Array, index: Any, *others: Array) -> None:
     if is_scalar(target):
         raise TypeError("first operand must be array")
     if innermost([target]) is None:
-        updated = as_operand(target.copy())
-        updated = updated if isinstance(updated, Tracer) else CONSTANTS.new_handle(updated)
+        updated = as_handle(as_operand(target.copy()))
         _at(ufunc, updated, index, *others)
         write(target, ..., updated)
     elif ufunc in (np.add, np.subtract):
@@ -140,7 +137,7 @@ def _at_in_rounds(ufunc: np.ufunc, target: Array, index: Any, others: Args) -> N
     values = [np.ravel(np.broadcast_to(other, places.shape)) for other in others]
     order = np.argsort(places, axis=None, kind="stable")
     places = places.ravel()[order]
-    turns = np.arange(places.size) - np.searchsorted(places, places)
+    turns = np.arange(places.size) - np.searchsorted(places, places)  # earlier updates of each
     entries = np.atleast_1d(target)
     for turn in range(turns.max(initial=-1) + 1):
         now = turns == turn

@@ -19,18 +19,18 @@ from minigrad.operands.copies import current_value
 from minigrad.operands.indices import index_entries, is_basic
 from minigrad.typing import Array, Function
 
-_LARGE = 4096  # entries; a cotangent of fewer costs no more than one operation does
+_LARGE = 4096  # entries; below this, a cotangent for the whole view is as cheap as any operation
 
 
 def _has_traced_mask(index: Any) -> bool:
-    """The number of entries that it names varies, so `vmap` and `jit` cannot list their places."""
+    """Such a mask picks a varying number of entries, so `vmap` and `jit` cannot list them."""
     return any(isinstance(x, Tracer) and x.dtype.kind == "b" for x in index_entries(index))
 
 
 class View:
     """`select(parent)` if there is a function, else `parent[index]`.
 
-    `value` is that, if the caller has it already. `part` is `np.real` or `np.imag` for a view of
+    `value` is that result, if the caller has it. `part` is `np.real` or `np.imag` for a view of
     one part of a complex buffer.
     """
 
@@ -53,10 +53,10 @@ class View:
         self.buffer: Buffer = parent.buffer
         self.part: Function | None = part or parent.part
         self.writable: bool = writable and parent.writable
-        self.read_during: object = None
+        self.read_during: object = None  # the running traces, when it was last read again
         self._positions: Array = None
-        if value is None and self.buffer.private:  # a read could make the next write copy it all
-            self.version = -1
+        if value is None and self.buffer.private:  # to read now would make the next write copy
+            self.version = -1  # out of date, so it is read when first needed
             self.shape: tuple[int, ...] = self.positions().shape
             self.dtype: np.dtype[Any] = np.finfo(parent.dtype).dtype if part else parent.dtype
         else:
@@ -69,7 +69,7 @@ class View:
         return as_handle(parent.get(self.index) if select is None else select(parent.read()))
 
     def _is_up_to_date(self) -> bool:
-        # What was read on demand may be on a tape that has since been thrown away, by a checkpoint.
+        # A value read under other traces may be on a tape that a checkpoint has since thrown away.
         during = self.read_during
         return self.version == self.buffer.version and (during is None or during is running.get())
 
@@ -84,20 +84,22 @@ class View:
             self.version, self.read_during = self.buffer.version, running.get()
         return self.current
 
-    look = read
+    read_metadata = read
 
     def get(self, index: Any) -> Array:
-        if not self.buffer.shape or (self._is_up_to_date() and not self._is_for_a_few(index)):
+        if not self.buffer.shape or (self._is_up_to_date() and not self._is_sparse_read(index)):
             return get_items(self.read(), index)
         items = self.buffer.get(self._locate(index))  # without reading the whole view
         return self.part(items) if self.part else items
 
-    def _is_for_a_few(self, index: Any) -> bool:
-        """Whether this looks like `x.T[i]` in a loop, where each new view would get a cotangent."""
+    def _is_sparse_read(self, index: Any) -> bool:
+        """Whether this looks like `x.T[i]` in a loop, where each `x.T` gets a full cotangent."""
         if self._positions is not None or (size := math.prod(self.shape)) < _LARGE:
             return False
-        is_plain = is_basic(index) and innermost([index]) is None
-        return is_plain and np.broadcast_to(False, self.shape)[index].size * 64 < size
+        if not is_basic(index) or innermost([index]) is not None:
+            return False
+        picked: int = np.broadcast_to(False, self.shape)[index].size
+        return picked * 64 < size
 
     def set(self, index: Any, value: Array, how: Function = assign) -> None:
         if not self.writable:
@@ -125,17 +127,19 @@ class View:
     def _positions_within(self, above: Array) -> Array:
         if self.select is None:
             return get_items(above, self.index)
+        # np.real and np.imag cover the same entries as their parent.
         return self.select(above) if self.part is self.parent.part else above
 
     def layout(self) -> Array:
         """The value shows the layout, unless it is batched or was gathered by its positions."""
-        if not self.buffer.version and self.buffer.has_no_positions():
+        if not self.buffer.version and not self.buffer.has_positions():
             if np.ndim(value := raw_value(self.current)) == len(self.shape):
                 return value
         positions = self.positions()
         return layout_of(positions) if isinstance(positions, Tracer) else positions
 
     def _locate(self, index: Any) -> tuple[Array, ...]:
+        """The index into the buffer that names the same entries."""
         positions = self.positions()
         for entry in index_entries(index):
             if type(entry) is not int and is_on_device(entry):

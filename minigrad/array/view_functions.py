@@ -1,12 +1,13 @@
 """The NumPy functions that return views, and how each result is tied to its argument."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from minigrad import tree
-from minigrad.array.buffer import is_off, layout_of, outermost_first
+from minigrad.array.buffer import is_ignored, layout_of, outermost_first
 from minigrad.core.pausing import read_only
 from minigrad.core.rule import DECLINED
 from minigrad.core.tracing import IMMUTABLE, Tracer, bind, innermost
@@ -33,7 +34,7 @@ def is_in_order(x: Array, order: Any) -> bool:
 
 
 def unwritable(x: Array) -> Array:
-    """For what NumPy would make a view of a traced array, where we cannot."""
+    """`x` made read-only. It stands for a view whose writes could not reach its base."""
     x = current_value(x)
     if not isinstance(x, Tracer) or is_scalar(x):
         return read_only(x)
@@ -46,13 +47,12 @@ def _can_alias(x: Array) -> bool:
     return isinstance(x, Tracer) and not is_scalar(x)
 
 
-def _selector(func: Function, args: Args, kwargs: Kwargs) -> Function:
-    """The call as a function of its first argument. It keeps the others as they are now."""
-    rest = [
-        arg if type(arg) in IMMUTABLE else tree.map_leaves(private_copy, arg) for arg in args[1:]
-    ]
+def _selector(func: Function, args: Args, kwargs: Kwargs, position: int = 0) -> Function:
+    """The call as a function of the array at `position`. Later arguments stay as they are now."""
+    before, after = args[:position], args[position + 1 :]
+    after = [arg if type(arg) in IMMUTABLE else tree.map_leaves(private_copy, arg) for arg in after]
     kwargs = kwargs and tree.map_leaves(private_copy, kwargs)
-    return lambda base: bind(func, (base, *rest), kwargs)
+    return lambda base: bind(func, (*before, base, *after), kwargs)
 
 
 def view(func: Function, args: Args, kwargs: Kwargs, **options: Any) -> Array:
@@ -62,8 +62,7 @@ def view(func: Function, args: Args, kwargs: Kwargs, **options: Any) -> Array:
     return args[0].alias(_selector(func, args, kwargs), **options)
 
 
-def _read_only_view(func: Function, args: Args, kwargs: Kwargs) -> Array:
-    return view(func, args, kwargs, writable=False)
+_read_only_view = partial(view, writable=False)
 
 
 def _pieces(func: Function, args: Args, kwargs: Kwargs) -> Array:
@@ -72,17 +71,18 @@ def _pieces(func: Function, args: Args, kwargs: Kwargs) -> Array:
     if not _can_alias(x):
         return bind(func, args, kwargs)
     pieces = bind(func, (x.shared_memory().read(), *args[1:]), kwargs)
-    axis = kwargs.get("axis", {np.hsplit: min(1, x.ndim - 1), np.dsplit: 2}.get(func, 0)) % x.ndim
-    counting = np.arange(x.shape[axis]).reshape([-1 if a == axis else 1 for a in range(x.ndim)])
-    tied = []
-    for piece, counted in zip(
-        pieces, func(counting, *map(np.asarray, args[1:]), **kwargs), strict=True
-    ):
-        start = counted.item(0) if counted.size else 0
-        along = slice(start, start + counted.size) if counted.ndim == x.ndim else start
-        index = (*[slice(None)] * axis, along)
-        tied.append(x.alias(None, index, value=piece) if piece.shape else piece)
-    return type(pieces)(tied)
+    default_axis = {np.hsplit: min(1, x.ndim - 1), np.dsplit: 2}.get(func, 0)
+    axis = kwargs.get("axis", default_axis) % x.ndim
+    # To learn which slice each piece is, split the numbers 0, 1, 2, ... in the same way.
+    numbers = np.arange(x.shape[axis]).reshape([-1 if a == axis else 1 for a in range(x.ndim)])
+    runs = func(numbers, *map(np.asarray, args[1:]), **kwargs)
+    views = []
+    for piece, run in zip(pieces, runs, strict=True):
+        start = run.item(0) if run.size else 0
+        along = slice(start, start + run.size) if run.ndim == x.ndim else start
+        index = (slice(None),) * axis + (along,)
+        views.append(x.alias(None, index, value=piece) if piece.shape else piece)
+    return type(pieces)(views)
 
 
 def _diag(func: Function, args: Args, kwargs: Kwargs) -> Array:
@@ -93,21 +93,21 @@ def _reshape(func: Function, args: Args, kwargs: Kwargs) -> Array:
     """A view if the layout allows one, as in NumPy."""
     x, copy = args[0], kwargs.pop("copy", None)
     order: Any = kwargs.pop("order", None) or "C"
-    model = layout(x) if _can_alias(x) else np.empty(())
-    flags = model.flags
+    plain = layout(x) if _can_alias(x) else np.empty(())
+    flags = plain.flags
     if order in ("A", "K") and flags.f_contiguous and not flags.c_contiguous:
         order = "F"
     elif order == "K" and func is np.ravel and not flags.c_contiguous:
-        return np.ravel(np.transpose(x, outermost_first(model.strides)))
+        return np.ravel(np.transpose(x, outermost_first(plain.strides)))
     elif order == "A" or (order == "K" and func is np.ravel):
         order = "C"
     if order != "C":
         kwargs["order"] = order
     if flags.f_contiguous if order == "F" else flags.c_contiguous:
         is_view = True
-    else:
+    else:  # np.ravel copies, and np.reshape may not have to: try it on the layout
         is_view = func is np.reshape and np.may_share_memory(
-            model.reshape(args[1], order=order), model
+            plain.reshape(args[1], order=order), plain
         )
     if is_view and not copy:
         return view(func, args, kwargs)
@@ -116,23 +116,25 @@ def _reshape(func: Function, args: Args, kwargs: Kwargs) -> Array:
     return bind(func, (np.copy(x, order=order), *args[1:]), kwargs)
 
 
-def itself(x: Array) -> Array:
-    return unwritable(x) if is_off(x) else x
+def _itself(x: Array) -> Array:
+    """For a call that returns its very argument. Inside `mg.ignore` that is read-only."""
+    return unwritable(x) if is_ignored(x) else x
 
 
-def _unless_idle(name: str, idle: Any) -> Callable[[Function, Args, Kwargs], Array]:
-    """With this value for that parameter, the function returns its very argument."""
+def _identity_if(name: str, neutral: Any) -> Callable[[Function, Args, Kwargs], Array]:
+    """For a function that returns its very argument if the parameter `name` is `neutral`."""
 
     def call(func: Function, args: Args, kwargs: Kwargs) -> Array:
-        result, given = bind(func, args, kwargs), args[1] if args[1:] else kwargs.get(name)
-        is_idle = isinstance(given, (int, np.integer, tuple)) and np.array_equal(given, idle)
-        return itself(args[0]) if is_idle and _can_alias(args[0]) else result
+        result = bind(func, args, kwargs)
+        given = args[1] if len(args) > 1 else kwargs.get(name)
+        is_neutral = isinstance(given, (int, np.integer, tuple)) and np.array_equal(given, neutral)
+        return _itself(args[0]) if is_neutral and _can_alias(args[0]) else result
 
     return call
 
 
 def _made_of_views(func: Function, args: Args, kwargs: Kwargs) -> Array:
-    """The decomposition takes the views, so it must get the caller's arrays, under `jit` too."""
+    """Its decomposition returns views, so that must run on the caller's arrays in any trace."""
     trace = innermost(args)
     if trace is not None and not trace.differentiates:
         if (result := current_snapshot().rulebook(func).expand(args, kwargs)) is not DECLINED:
@@ -144,13 +146,13 @@ def _part(func: Function, args: Args, kwargs: Kwargs) -> Array:
     (x,) = args
     if x.dtype.kind == "c":
         return view(func, args, kwargs, part=func)
-    return itself(x) if func is np.real else unwritable(bind(func, args, kwargs))
+    return _itself(x) if func is np.real else unwritable(bind(func, args, kwargs))
 
 
 def _astype(func: Function, args: Args, kwargs: Kwargs) -> Array:
     x, dtype = args[0], np.dtype(args[1])
     if not kwargs.pop("copy", True) and x.dtype == dtype:
-        return itself(x)
+        return _itself(x)
     if not is_scalar(x):
         return _new_array(func, (x, dtype), kwargs)
     if _ASTYPE_TAKES_SCALARS and type(raw_value(x)) not in NUMBERS:
@@ -166,7 +168,7 @@ def _new_array(func: Function, args: Args, kwargs: Kwargs) -> Array:
 
 
 def _in_c_order(func: Function, args: Args, kwargs: Kwargs) -> Array:
-    """NumPy keeps C order here and the rules may not. It decides whether a reshape is a view."""
+    """Keep C order as NumPy does, though a rule may not: it decides if a reshape is a view."""
     result = bind(func, args, kwargs)
     is_matrix = isinstance(result, Tracer) and len(result.shape) > 1
     if is_matrix and not is_in_order(result, "C") and is_in_order(args[0], "C"):
@@ -181,13 +183,13 @@ def _at_least(func: Function, args: Args, kwargs: Kwargs) -> Array:
     (x,) = args
     if not isinstance(x, Tracer):
         return func(x)
-    return itself(x) if len(x.shape) >= func(0).ndim else view(func, args, kwargs)
+    return _itself(x) if len(x.shape) >= func(0).ndim else view(func, args, kwargs)
 
 
 def _broadcast_arrays(func: Function, args: Args, kwargs: Kwargs) -> Array:
     shape = np.broadcast_shapes(*map(np.shape, args))
     return tuple(
-        itself(x) if np.shape(x) == shape and hasattr(x, "shape") else np.broadcast_to(x, shape)
+        _itself(x) if np.shape(x) == shape and hasattr(x, "shape") else np.broadcast_to(x, shape)
         for x in args
     )
 
@@ -196,14 +198,9 @@ def _einsum(func: Function, args: Args, kwargs: Kwargs) -> Array:
     """With one operand and nothing to sum, as in `ii->i`, the result is a view."""
     operands = [arg for arg in args if hasattr(arg, "shape")]
     if len(operands) == 1 and _can_alias(x := operands[0]) and "dtype" not in kwargs:
-        place = 0 if args[0] is x else 1
-        before, after = args[:place], tree.map_leaves(private_copy, args[place + 1 :])
-
-        def select(base: Array) -> Array:
-            return bind(func, (*before, base, *after), {})
-
-        model = np.broadcast_to(False, x.shape)
-        if np.may_share_memory(select(model), model):
+        select = _selector(func, args, {}, position=0 if args[0] is x else 1)
+        plain = np.broadcast_to(False, x.shape)
+        if np.may_share_memory(select(plain), plain):
             return x.alias(select)
     return bind(func, args, kwargs)
 
@@ -218,48 +215,37 @@ def shares_memory(func: Function, a: Array, b: Array) -> bool:
     if not (_can_alias(a) and _can_alias(b)):
         return _is_export(a, b) or _is_export(b, a)
     a, b = a.shared_memory(), b.shared_memory()
-    if a.buffer is not b.buffer or (func is np.shares_memory and {a.part, b.part} == _BOTH_PARTS):
+    are_interleaved = {a.part, b.part} == {np.real, np.imag}
+    if a.buffer is not b.buffer or (func is np.shares_memory and are_interleaved):
         return False
     return bool(func(np.asarray(a.positions()), np.asarray(b.positions())))
 
 
-_BOTH_PARTS = {np.real, np.imag}
-
-
-def _named(module: Any, names: str) -> list[Function]:
-    return [getattr(module, name) for name in names.split() if hasattr(module, name)]
+def _in_numpy(names: str) -> list[Function]:
+    """The functions of these names that this version of NumPy has."""
+    return [getattr(np, name) for name in names.split() if hasattr(np, name)]
 
 
 VIEWS: dict[Function, Callable[[Function, Args, Kwargs], Array]] = {
-    **dict.fromkeys(
-        _named(np, "transpose matrix_transpose swapaxes moveaxis rollaxis squeeze expand_dims")
-        + _named(np, "flip fliplr flipud rot90")
-        + [np.linalg.matrix_transpose],
-        view,
-    ),
-    **dict.fromkeys(
-        [
-            np.broadcast_to,
-            np.diagonal,
-            np.linalg.diagonal,
-            np.lib.stride_tricks.sliding_window_view,
-        ],
-        _read_only_view,
-    ),
-    **dict.fromkeys(_named(np, "split array_split hsplit vsplit dsplit unstack"), _pieces),
+    **dict.fromkeys(_in_numpy("transpose swapaxes moveaxis rollaxis squeeze expand_dims"), view),
+    **dict.fromkeys([np.matrix_transpose, np.linalg.matrix_transpose], view),
+    **dict.fromkeys([np.flip, np.fliplr, np.flipud, np.rot90], view),
+    **dict.fromkeys([np.diagonal, np.linalg.diagonal], _read_only_view),
+    **dict.fromkeys([np.broadcast_to, np.lib.stride_tricks.sliding_window_view], _read_only_view),
+    **dict.fromkeys(_in_numpy("split array_split hsplit vsplit dsplit unstack"), _pieces),
     **dict.fromkeys([np.atleast_1d, np.atleast_2d, np.atleast_3d], _at_least),
     **dict.fromkeys([np.reshape, np.ravel], _reshape),
     **dict.fromkeys([np.real, np.imag], _part),
     **dict.fromkeys(
         [np.delete, np.gradient, np.repeat, np.vander, np.linalg.cholesky], _in_c_order
     ),
-    **dict.fromkeys([np.polyder, np.polyint], _unless_idle("m", 0)),
+    **dict.fromkeys([np.polyder, np.polyint], _identity_if("m", 0)),
     **dict.fromkeys(
         [np.real_if_close, np.trim_zeros, np.meshgrid, np.ix_, np.apply_over_axes], _made_of_views
     ),
-    **dict.fromkeys([np.fft.fftn, np.fft.ifftn], _unless_idle("axes", ())),
-    np.diff: _unless_idle("n", 0),
-    np.linalg.matrix_power: _unless_idle("n", 1),
+    **dict.fromkeys([np.fft.fftn, np.fft.ifftn], _identity_if("axes", ())),
+    np.diff: _identity_if("n", 0),
+    np.linalg.matrix_power: _identity_if("n", 1),
     np.astype: _astype,
     np.copy: _new_array,
     np.broadcast_arrays: _broadcast_arrays,

@@ -22,7 +22,7 @@ def copyto(dst: Array, src: Array, casting: Any = "same_kind", where: Array = Tr
 
 def put(a: Array, ind: Array, v: Array, mode: Any = "raise") -> None:
     flat = np.ravel(as_index(list(ind) if type(ind) is tuple else ind))
-    if mode != "raise" and a.size:  # for "raise", indexing itself will
+    if mode != "raise" and a.size:  # indexing raises by itself
         flat = np.ravel_multi_index((flat,), (a.size,), mode=mode)
     if np.size(v):
         _write_flat(a, flat, cycled(v, flat.shape))

@@ -1,1 +1,1 @@
-"""Arrays of other libraries, which may lie on a GPU: moving them, and copying them safely."""
+"""Work that depends on where an array is, host or device: moving it, and copying a constant."""

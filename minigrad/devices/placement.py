@@ -24,8 +24,9 @@ _HOST = frozenset({np.ndarray, np.float64, np.float32, float})
 
 
 def is_on_device(x: object) -> bool:
-    """Whether `x` is, or traces, an array of another library than NumPy."""
-    return not isinstance(x := raw_value(x), (np.ndarray, np.generic)) and is_array(x)
+    """Whether `x` is, or traces, an array of a library other than NumPy, such as CuPy."""
+    plain = raw_value(x)
+    return not isinstance(plain, (np.ndarray, np.generic)) and is_array(plain)
 
 
 def backend_of(x: Array) -> Backend:
@@ -34,7 +35,7 @@ def backend_of(x: Array) -> Backend:
 
 @primitive(pure=True, inline=False)
 def moved(x: Array, like: Array) -> Array:
-    """`x` as a new array in the library of `like`, on its device. To the host is a read."""
+    """A copy of `x` in the library and on the device of `like`. Moving to the host is a read."""
     if is_on_device(like):
         return backend_of(like).to_device(x, like)
     return read_on_host(x)
@@ -60,14 +61,17 @@ def device_marker(x: Array) -> Array:
 
 
 def on_device_of(like: Array, x: Array) -> Array:
-    """An array or NumPy scalar from the host, moved to where `like` is. All else stays."""
+    """`x` on the device of `like`, with its derivative, if it is a NumPy array or scalar.
+
+    Anything else comes back as it is, and so does every `x` if `like` is on the host.
+    """
     if not is_on_device(like) or is_on_device(x):
         return x
     return moved(x, device_marker(like)) if is_value(x) else x
 
 
 def on_one_device(values: Sequence[Array]) -> Sequence[Array]:
-    """The values as arrays of one library: if any is on a device, all are moved there."""
+    """If any value is on a device, move those on the host there too, Python numbers included."""
     if _HOST.issuperset(map(type, values)):
         return values
     like = next(filter(is_on_device, values), None)
@@ -75,7 +79,7 @@ def on_one_device(values: Sequence[Array]) -> Sequence[Array]:
 
 
 def on_device_or_host_of(primal: Array, x: Array) -> Array:
-    """A derivative where its primal is. That of a number on the host has to be read."""
+    """The derivative `x`, moved to where its primal is. Moving to the host is a read."""
     if type(x) in _HOST and type(primal) in _HOST:
         return x
     if not is_on_device(x):
@@ -100,8 +104,12 @@ def explained_by_plugins(error: Exception) -> Exception:
     return better
 
 
-def concrete(option: Any) -> Any:
-    """Plain numbers for an option that decides a shape. Under `jit` this makes a guard."""
+def concrete(option: tree.Tree) -> tree.Tree:
+    """The NumPy values of an argument that decides a shape, such as `repeats`, or of a tree.
+
+    It reads from a device, and under `jit` it makes a guard. It raises for a value that is
+    batched or has a derivative.
+    """
 
     def read(x: Any) -> Any:
         return convert(x, read_on_host)[()] if isinstance(x, Tracer) or is_on_device(x) else x

@@ -1,4 +1,7 @@
-"""The replacements, inside a transform, for NumPy's entry points that convert their arguments."""
+"""Replacements, inside a transform, for the entry points that NumPy can never dispatch.
+
+Those that it dispatches if given `like=` are in array/creation.py. Pickles name these functions.
+"""
 
 import functools
 from typing import Any
@@ -24,7 +27,7 @@ class Concatenator:
             return self.original[key]
         items = key if isinstance(key, tuple) else (key,)
         directive = items[:1] if isinstance(items[0], str) else ()
-        parts = [_spanned(item) for item in items[len(directive) :]]
+        parts = [_expand_slice(item) for item in items[len(directive) :]]
         if not is_traced(parts):
             return CONSTANTS.as_writable(self.original[key])
         parts = [as_operand(part) for part in parts]
@@ -38,7 +41,7 @@ class Concatenator:
         return entries[self.original[(*directive, *positions)]]
 
 
-def _spanned(item: Any) -> Array:
+def _expand_slice(item: Any) -> Array:
     """The numbers that a slice stands for: an imaginary step is a count."""
     if not isinstance(item, slice):
         return item
@@ -58,7 +61,7 @@ class Grid:
         spans = key if isinstance(key, tuple) else (key,)
         if not is_traced([(s.start, s.stop, s.step) for s in spans if isinstance(s, slice)]):
             return new_as_writable(self.original[key], ())
-        axes = [_spanned(span) * 1.0 for span in spans]
+        axes = [_expand_slice(span) * 1.0 for span in spans]
         if not isinstance(key, tuple):
             return axes[0]
         grids = np.meshgrid(*axes, indexing="ij", sparse=self.original.sparse)
@@ -122,31 +125,34 @@ class ndarray(np.ndarray[Any, Any], metaclass=_CountsTracers):
 
 
 class _StandsForScalarType(type):
-    """As a dtype, in `==` and in `isinstance`, the class is its base. A call can take a tracer."""
+    """Makes `np.float64(x)` take a tracer. In all else the class acts as NumPy's original."""
+
+    _original: type
 
     def __call__(cls, *args: Any) -> Array:
         if len(args) != 1 or not is_traced(args):
-            return cls.__mro__[1](*args)
-        return as_operand(args[0]).astype(cls.__mro__[1], copy=False)
+            return cls._original(*args)
+        return as_operand(args[0]).astype(cls._original, copy=False)
 
     def __instancecheck__(cls, x: object) -> bool:
         if isinstance(x, Tracer):
-            return is_scalar(x) and x.dtype == cls.__mro__[1]
-        return isinstance(x, cls.__mro__[1])
+            return is_scalar(x) and x.dtype == cls._original
+        return isinstance(x, cls._original)
 
     def __subclasscheck__(cls, kind: type) -> bool:
-        return issubclass(kind, cls.__mro__[1])
+        return issubclass(kind, cls._original)
 
     def __eq__(cls, other: object) -> bool:
-        return other is cls or bool(cls.__mro__[1] == other)
+        return other is cls or bool(cls._original == other)
 
     def __hash__(cls) -> int:
-        return hash(cls.__mro__[1])
+        return hash(cls._original)
 
 
 @functools.cache
 def _scalar_type(original: type) -> type:
-    return _StandsForScalarType(original.__name__, (original,), {"__module__": "numpy"})
+    attributes = {"__module__": "numpy", "_original": original}
+    return _StandsForScalarType(original.__name__, (original,), attributes)
 
 
 def _in_order(order: str, a: Array, dtype: Any = None, *, like: Array = None) -> Array:

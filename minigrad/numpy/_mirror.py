@@ -13,17 +13,17 @@ from minigrad.core.tracing import running
 from minigrad.numpy._creation import INSIDE_A_TRANSFORM, REPLACED
 from minigrad.numpy._stand_in import DISPATCHER, StandIn
 
-# Their other functions make arrays too, as `np.hanning` and `np.fft.fftfreq` do.
+# In these modules, even functions that do not dispatch make arrays: `np.hanning`, `fft.fftfreq`.
 _MAKE_ARRAYS = ("numpy", "numpy.fft", "numpy.random")
 
 
 def install(namespace: dict[str, Any]) -> None:
     """Make the module with these globals mirror NumPy, and its submodules mirror NumPy's."""
-    _reflect(namespace)
+    _mirror(namespace)
     sys.meta_path.append(_Submodules())
 
 
-def _reflect(namespace: dict[str, Any]) -> None:
+def _mirror(namespace: dict[str, Any]) -> None:
     original = importlib.import_module(namespace["__name__"].removeprefix("minigrad."))
     # Code may test for these very objects, so outside a transform they stay NumPy's own.
     inside: dict[str, object] = dict(INSIDE_A_TRANSFORM) if original is np else {}
@@ -68,4 +68,4 @@ class _Submodules:
         return None
 
     def exec_module(self, module: ModuleType) -> None:
-        _reflect(vars(module))
+        _mirror(vars(module))

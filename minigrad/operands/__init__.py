@@ -1,5 +1,4 @@
-"""The values that calls are made on, plain or traced: converting, indexing, making and copying.
+"""Helpers for the arguments of calls, plain or traced: converting, indexing, making and copying.
 
-The engine takes values to be immutable arrays. This is what the layers above it need to make
-that so.
+The engine takes every value to be an immutable array. Users pass lists and write into arrays.
 """

@@ -1,14 +1,15 @@
 """Turn what users pass for an array (lists, Series, object arrays of traced scalars) into one."""
 
 import numbers
-from typing import Any
+from collections.abc import Iterator
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import DTypeLike
 
 from minigrad import tree
 from minigrad.core.tangents import DoesNotExist, Zero
-from minigrad.core.tracing import IMMUTABLE, Tracer, innermost
+from minigrad.core.tracing import IMMUTABLE, Trace, Tracer, innermost
 from minigrad.core.unwrapping import raw_value
 from minigrad.core.values import as_value, is_array
 from minigrad.errors import InputError, TracedConversionError
@@ -18,18 +19,24 @@ MASKED_FIX = "Use a.filled(0.0), and np.where(a.mask, ...) for the mask."
 MATRIX_FIX = "Convert the np.matrix with np.asarray(m), and write products with @."
 SPARSE_FIX = "Use m.toarray(), or make the product an mg.primitive with rules.linear_rule."
 _REAL = frozenset({float, int, bool, np.float64, np.float32, Zero, DoesNotExist})
+_Casting = Literal["no", "equiv", "safe", "same_kind", "unsafe"]
 
 
 def as_operand(x: Array) -> Array:
-    """Make a list, a Series or an object array into an array. A Python number stays one."""
+    """Make a list, a Series or an object array into an array, keeping its derivatives.
+
+    A Python number stays one, so that it does not widen float32. An array with arithmetic of its
+    own (masked, sparse, `np.matrix`) raises an `InputError`. All else comes back as it is.
+    """
     if type(x) is np.ndarray:
         return pack(x) if x.dtype.hasobject else x
     if type(x) in IMMUTABLE or isinstance(x, (Tracer, np.generic)):
         return x
     if isinstance(x, (list, tuple, range)):
         return _from_nested(x)
-    refuse_special_arrays(x)
-    if isinstance(x, np.ndarray) or (hasattr(x, "__array__") and _is_array_like(x)):
+    _refuse_special_arrays(x)
+    is_array_like = hasattr(x, "__array__") and not hasattr(type(x), "__array_function__")
+    if isinstance(x, np.ndarray) or is_array_like:
         return as_operand(np.asarray(x))
     if isinstance(x, numbers.Real):
         return int(x) if isinstance(x, int) else float(x)
@@ -37,19 +44,19 @@ def as_operand(x: Array) -> Array:
 
 
 def as_array(x: Array) -> Array:
-    """Like `np.asarray`, but it keeps derivatives, and a number becomes a NumPy scalar."""
+    """Like `np.asarray`, but it keeps derivatives and devices. A number becomes a NumPy scalar."""
     return as_value(as_operand(x))
 
 
 def as_inexact(x: Array, at_least: type[np.floating[Any]] = np.float16) -> Array:
-    """`as_array`, with integers made float64, and floats widened to `at_least`."""
+    """`as_array`, with integers and bools made float64, and floats widened to `at_least`."""
     x = as_array(x)
     dtype = np.promote_types(x.dtype, at_least if x.dtype.kind in "fc" else np.float64)
     return x if x.dtype == dtype else x.astype(dtype)
 
 
-def checked_cast(x: Array, dtype: DTypeLike, casting: Any) -> Array:
-    """`x.astype(dtype, casting=casting, copy=False)`. CuPy's method takes no `casting`."""
+def checked_cast(x: Array, dtype: DTypeLike, casting: _Casting) -> Array:
+    """`x.astype(dtype, casting=casting, copy=False)`, also for CuPy, which lacks `casting`."""
     if x.dtype == dtype:
         return x
     if not np.can_cast(x.dtype, dtype, casting):
@@ -58,7 +65,7 @@ def checked_cast(x: Array, dtype: DTypeLike, casting: Any) -> Array:
 
 
 def conj(x: Array) -> Array:
-    """The complex conjugate, at no cost for a real value."""
+    """The complex conjugate. A real value or a symbolic zero comes back as it is, uncopied."""
     if type(x) in _REAL:
         return x
     if type(x) is complex:
@@ -66,15 +73,9 @@ def conj(x: Array) -> Array:
     return np.conjugate(x) if x.dtype.kind == "c" else x
 
 
-def _is_array_like(x: object) -> bool:
-    return not hasattr(type(x), "__array_function__")
-
-
-def refuse_special_arrays(x: object) -> None:
+def _refuse_special_arrays(x: object) -> None:
     """These give `*` or `sum` another meaning, which no rule accounts for."""
     kind = type(x)
-    if kind is np.ndarray:
-        return
     if isinstance(x, np.ndarray) and hasattr(x, "mask"):
         what, fix = "a masked array", MASKED_FIX
     elif isinstance(x, np.matrix):
@@ -93,13 +94,20 @@ def is_object_array(x: object) -> bool:
 
 
 def is_traced(x: object) -> bool:
-    """Whether a tree has a traced value among its leaves, or in an object array there."""
+    """Whether `x` is a traced value, or a tree or an object array that holds one."""
     if not tree.may_hold_arrays(x) and not is_object_array(x):
         return isinstance(x, Tracer)
     return any(
         isinstance(leaf, Tracer) or (is_object_array(leaf) and innermost(leaf.flat) is not None)
         for leaf in tree.leaves(x)
     )
+
+
+def traces_of(x: object) -> Iterator[Trace]:
+    """Each trace that wraps `x`, innermost first."""
+    while isinstance(x, Tracer):
+        yield x.owner
+        x = x.value
 
 
 def _from_nested(items: Any) -> Array:
@@ -111,7 +119,7 @@ def _from_nested(items: Any) -> Array:
             return np.stack(rows)
         return np.array(rows)
     except RecursionError:
-        tree.leaves(items)  # says so if the list contains itself
+        tree.leaves(items)  # raises a clearer error if the list contains itself
         raise
 
 
@@ -154,5 +162,5 @@ def is_scalar(x: Array) -> bool:
         return isinstance(x, (numbers.Number, np.generic))
     if x.shape or getattr(x, "is_aliased", False):
         return False
-    # Under vmap the value beneath a scalar has the batch axis.
+    # Only a 0-d array is no scalar. Under vmap the value beneath a scalar is a 1-d array.
     return not (is_array(value := raw_value(x)) and value.shape == ())

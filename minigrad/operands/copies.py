@@ -4,11 +4,9 @@ What the user holds of a traced array is a handle, which a write points at a new
 value is made safe by a new handle, and a plain array by a copy.
 """
 
-import weakref
 from typing import Any
 
 import numpy as np
-from numpy import ndarray
 
 from minigrad import tree
 from minigrad.core.pausing import is_paused
@@ -17,8 +15,8 @@ from minigrad.core.unwrapping import drop_derivative
 from minigrad.core.values import is_array
 from minigrad.typing import Array
 
-CONSTANT_LEVEL = 0  # of the trace whose tracers are mere handles on plain arrays
-_SMALL = 256  # entries; below this, copying is cheaper than avoiding it
+CONSTANT_LEVEL = 0  # of the trace whose tracers are only handles on plain arrays
+_WORTH_A_UFUNC = 4096  # entries; fewer are quicker to compare as bytes
 
 
 def current_value(x: Array) -> Array:
@@ -42,37 +40,8 @@ def without_derivatives(values: tree.Tree) -> tree.Tree:
     return tree.map_leaves(lambda x: private_copy(drop_derivative(x)), values)
 
 
-class Constants:
-    """Copies of the constants that a trace has met, because their owner may write into them later.
-
-    A large one is copied once for as long as it stays the same, and a pullback holds the copy.
-    """
-
-    def __init__(self) -> None:
-        self._copies: dict[object, weakref.ref[np.ndarray[Any, Any]]] = {}
-
-    def keep(self, x: Array) -> Array:
-        if type(x) is not ndarray or x.dtype.hasobject:
-            return self.keep_other(x)
-        if x.size < _SMALL:
-            return x.copy("K")
-        if 0 in x.strides:  # a broadcast: copy what it repeats
-            repeated = x[tuple(slice(None) if stride else slice(1) for stride in x.strides)]
-            return np.broadcast_to(self.keep(repeated.squeeze()).reshape(repeated.shape), x.shape)
-        place = (x.__array_interface__["data"][0], x.shape, x.strides, x.dtype)
-        copy = self._copies[place]() if place in self._copies else None
-        if copy is None or not same_bits(copy, x):
-            copy = x.copy("K")
-            self._copies[place] = weakref.ref(copy)
-        return copy
-
-    def keep_other(self, x: Array) -> Array:
-        """Keep anything but a NumPy array of numbers."""
-        return private_copy(x)
-
-
 def same_bits(a: np.ndarray[Any, Any], b: np.ndarray[Any, Any]) -> bool:
     """Compare arrays of one shape and dtype. Unlike `==`, NaN is NaN and -0.0 is not 0.0."""
-    if a.size > 16 * _SMALL and a.itemsize in (1, 2, 4, 8):
+    if a.size > _WORTH_A_UFUNC and a.itemsize in (1, 2, 4, 8):
         return bool((a.view(f"u{a.itemsize}") == b.view(f"u{a.itemsize}")).all())
     return a.tobytes() == b.tobytes()

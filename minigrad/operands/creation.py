@@ -1,20 +1,20 @@
 """New arrays for derivatives, in the array library and on the device of a given value."""
 
 import math
-from typing import Any
 
 import numpy as np
 from numpy import ndarray
+from numpy.typing import DTypeLike
 
 from minigrad.core.unwrapping import raw_value
 from minigrad.core.values import Shape, is_array
 from minigrad.typing import Array
 
-_WORTH_A_VIEW = 4096  # entries; a smaller broadcast is quicker to fill than to describe
+_WORTH_A_VIEW = 4096  # entries; for fewer, filling an array is quicker than np.broadcast_to
 
 
-def zeros(shape: Shape, dtype: np.dtype[Any], like: Array) -> Array:
-    """Plain zeros, from the array library and on the device of `beside`."""
+def zeros(shape: Shape, dtype: DTypeLike, like: Array) -> Array:
+    """`np.zeros`, from the array library and on the device of `like`. The result is not traced."""
     plain = raw_value(like)
     if type(plain) is ndarray or not is_array(plain):
         return np.zeros(shape, dtype)
@@ -22,9 +22,9 @@ def zeros(shape: Shape, dtype: np.dtype[Any], like: Array) -> Array:
 
 
 def broadcast(x: Array, shape: Shape, like: Array = None) -> Array:
-    """`np.broadcast_to`, on the device of `like`. The result may be read-only."""
+    """`np.broadcast_to`, on the device of `like` if given. Do not write into the result."""
     if like is not None and not isinstance(raw_value(like), (ndarray, np.generic)):
-        x = x + zeros((), x.dtype, like)  # a number joins the arrays on their device
+        x = x + zeros((), x.dtype, like)  # the sum is on that device, even if `x` is a number
     if type(x) in (ndarray, np.float64, np.float32) and math.prod(shape) < _WORTH_A_VIEW:
         spread = np.empty(shape, x.dtype)
         spread[...] = x

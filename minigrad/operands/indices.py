@@ -62,7 +62,11 @@ def gives_view(index: Any, ndim: int) -> bool:
 
 
 def may_repeat(index: Any) -> bool:
-    """Whether the index could name one entry twice."""
-    return not is_basic(index) and any(
-        getattr(entry, "ndim", 0) > 0 and entry.dtype.kind != "b" for entry in index_entries(index)
+    """Whether `x[index]` could name an entry twice, judging by types and never by the numbers."""
+    if is_basic(index):
+        return False
+    return any(
+        isinstance(entry, (list, tuple, range))
+        or (getattr(entry, "ndim", 0) > 0 and entry.dtype.kind != "b")
+        for entry in index_entries(index)
     )

@@ -5,6 +5,7 @@ import pytest
 from rule_checks import assert_same
 
 import minigrad as mg
+from minigrad.extend import accumulate
 
 X = np.cos(np.arange(6.0) ** 2).reshape(2, 3)
 
@@ -280,3 +281,12 @@ def test_what_numpy_refuses_is_refused(call):
         call(X.copy())
     with pytest.raises(expected.type):
         mg.vjp(lambda x: [call(x), x][1], X)
+
+
+@pytest.mark.parametrize("index", [[0, 0], ([0, 0],), ((0, 0),), np.array([0, 0])], ids=repr)
+def test_accumulate_counts_each_repeat_of_an_index(index):
+    def f(x):
+        return accumulate(np.zeros(2), index, x)
+
+    assert f(np.array([1.0, 2.0])).tolist() == [3.0, 0.0]
+    assert mg.jacobian(f)(np.ones(2)).tolist() == [[1.0, 1.0], [0.0, 0.0]]
