@@ -1,4 +1,4 @@
-"""`check_grads`: both modes against finite differences."""
+"""Compare a derivative with finite differences. `check_grads` does so for a whole function."""
 
 from typing import Any
 
@@ -34,63 +34,66 @@ def inner(us: list[Array], vs: list[Array]) -> float:
     return float(sum(np.sum(np.real(np.conj(u) * v)) for u, v in zip(us, vs, strict=True)))
 
 
-class Difference:
-    """Estimates of how the outputs of `f` change when input `i` moves along `direction`."""
+class FiniteDifferences:
+    """Estimates of J v: how the outputs of `f` change when `xs[i]` moves along the direction v.
+
+    Each `..._fault` method says how a derivative differs from them, or returns `None` if it agrees.
+    """
 
     def __init__(self, f: Function, xs: list[Array], i: int, direction: Array) -> None:
-        ys = f(*xs)
-        self.precision = max(float(np.finfo(value.dtype).eps) for value in (xs[i], *ys))
+        self.f: Function = lambda x: f(*xs[:i], x, *xs[i + 1 :])
+        self.x, self.direction = xs[i], direction
+        self.precision = max(float(np.finfo(value.dtype).eps) for value in (self.x, *f(*xs)))
         self.tolerance = min(0.1, 3 * self.precision**0.4)
-        self._f, self._xs, self._i, self._direction = f, xs, i, direction
         # The best step depends on the function's scale, so a derivative has to match at just one.
-        size = self._size = float(np.max(np.abs(xs[i]), initial=0)) or 1.0
+        size = self._size = float(np.max(np.abs(self.x), initial=0)) or 1.0
         scales = (max(1.0, size * self.precision ** (1 / 3)), 1e-2, size, 1e-2 * size, 1e-4)
         self.steps = [scale * self.precision ** (1 / 3) for scale in scales]
 
-    def estimate(self, step: float) -> tuple[list[Array], list[Array]]:
-        """The central differences, and a bound on the rounding error in each."""
-        xs, i = self._xs, self._i
-        with np.errstate(all="ignore"):
-            ahead, behind = (
-                self._f(*xs[:i], xs[i] + sign * step * self._direction, *xs[i + 1 :])
-                for sign in (1, -1)
-            )
-            slopes = [(a - b) / (2 * step) for a, b in zip(ahead, behind, strict=True)]
-        return slopes, [4 * self.precision * np.abs(a) / step for a in ahead]
+    def tangent_fault(self, tangents: list[Array]) -> str | None:
+        """Check the outputs' tangents, entry by entry."""
+        return self._disagreement(tangents, reduce=list, bound=list)
 
-    def balanced(self, weights: list[Array]) -> list[Array]:
-        """Scale the weights so that a small slope counts as much as a large one."""
-        scales = [self._scale(np.nan_to_num(s)) for s in self.estimate(self.steps[0])[0]]
-        return [
-            (w * (np.min(scale) / scale)).astype(w.dtype) if np.any(scale) else w
-            for w, scale in zip(weights, scales, strict=True)
-        ]
-
-    def pushed_wrongly(self, tangents: list[Array]) -> str | None:
-        """Why these are not the tangents of the outputs, or `None` if they are."""
-        return self._disagreement(tangents, list, list)
-
-    def pulled_wrongly(self, weights: list[Array], claimed: float) -> str | None:
-        """Why `claimed` is not the inner product of the weights and those tangents."""
+    def pullback_fault(self, pullback: Function, weights: list[Array], i: int = 0) -> str | None:
+        """Check that <Jᵀw, v> = <w, J v>, where Jᵀw is entry `i` of `pullback(w)`."""
+        weights = self._balanced(weights)
+        claimed = inner([pullback(weights)[i]], [self.direction])
 
         def bound(errors: list[Array]) -> list[Array]:
-            # The weights have random signs, so errors add up as the sides of a right triangle do.
+            # The weights have random signs, so the errors add in quadrature.
             terms = (np.abs(w) * error for w, error in zip(weights, errors, strict=True))
             return [2 * np.sqrt(sum(np.sum(np.square(term, dtype=float)) for term in terms))]
 
         return self._disagreement([claimed], lambda slopes: [inner(weights, slopes)], bound)
+
+    def _estimate(self, step: float) -> tuple[list[Array], list[Array]]:
+        """The central differences, and a bound on the rounding error in each."""
+        with np.errstate(all="ignore"):
+            ahead = self.f(self.x + step * self.direction)
+            behind = self.f(self.x - step * self.direction)
+            slopes = [(a - b) / (2 * step) for a, b in zip(ahead, behind, strict=True)]
+        return slopes, [4 * self.precision * np.abs(a) / step for a in ahead]
+
+    def _balanced(self, weights: list[Array]) -> list[Array]:
+        """Scale the weights so that a small slope counts as much as a large one."""
+        scales = [self._scale(np.nan_to_num(s)) for s in self._estimate(self.steps[0])[0]]
+        return [
+            (w * (np.min(scale) / scale)).astype(w.dtype) if np.any(scale) else w
+            for w, scale in zip(weights, scales, strict=True)
+        ]
 
     def _scale(self, slopes: Array) -> Array:
         """What an entry's error is measured against: itself, and a little of the largest."""
         return np.abs(slopes) + self.precision**0.2 * np.max(np.abs(slopes), initial=0)
 
     def _disagreement(self, claimed: list[Array], reduce: Function, bound: Function) -> str | None:
+        """Compare `claimed` with `reduce(slopes)`, to within `bound(the slopes' errors)`."""
         first: list[Array] = []
         noise: list[Array] = []
         for step in self.steps:
             if step < 4 * self.precision * self._size:
                 continue
-            slopes, its_noise = self.estimate(step)
+            slopes, its_noise = self._estimate(step)
             if not first or not all(np.all(np.isfinite(x)) for x in (*first, *noise)):
                 # A smaller step may not excuse an error by its own, larger, rounding error.
                 first, noise = reduce(slopes), its_noise
@@ -100,7 +103,7 @@ class Difference:
             if all(np.all(np.abs(c - wanted) <= most) for c, wanted, most in triples):
                 return None
         # A slope of 0 gives no scale for a tolerance, but its estimates shrink as step².
-        triples = zip(claimed, reduce(self.estimate(self.steps[0] / 10)[0]), first, strict=True)
+        triples = zip(claimed, reduce(self._estimate(self.steps[0] / 10)[0]), first, strict=True)
         if all(np.all((c == 0) & (np.abs(fine) <= np.abs(w) / 50)) for c, fine, w in triples):
             return None
         return f"it gives {_brief(claimed)}, but finite differences give {_brief(first)}"
@@ -110,8 +113,8 @@ def _brief(values: Any) -> str:
     return ", ".join(np.array2string(np.asarray(v), threshold=8, precision=8) for v in values)
 
 
-def _check(f: Function, xs: list[Array], names: list[str], order: int, route: str) -> None:
-    """`f` maps floats to a list of floats."""
+def _check(f: Function, xs: list[Array], names: list[str], order: int, title: str) -> None:
+    """Check `f`, which maps floats to a list of floats, and then its derivatives in turn."""
     rng = np.random.default_rng(order)
     ys = f(*xs)
     directions = [random_like(x, rng) for x in xs]
@@ -125,25 +128,22 @@ def _check(f: Function, xs: list[Array], names: list[str], order: int, route: st
 
     def demand(mode: str, name: str, fault: str | None) -> None:
         if fault:
-            raise AssertionError(f"{mode}-mode derivative of {route} by {name} is wrong: {fault}")
+            raise AssertionError(f"{mode}-mode derivative of {title} by {name} is wrong: {fault}")
 
     traced, pullback = vjp(f, *xs)
     if [y.shape for y in traced] != [y.shape for y in ys]:
         raise InputError(
-            f"{route} returns other floats when it is traced than when it is not.",
+            f"{title} returns other floats when it is traced than when it is not.",
             "Build arrays of traced values with np.stack, or `import minigrad.numpy as np`.",
         )
     for i, (name, direction) in enumerate(zip(names, directions, strict=True)):
-        difference = Difference(f, xs, i, direction)
+        differences = FiniteDifferences(f, xs, i, direction)
         tangents = [direction if k == i else DOES_NOT_EXIST for k in range(len(xs))]
-        pushed = jvp(f, xs, tangents)[1]
-        demand("the forward", name, difference.pushed_wrongly(pushed))
-        balanced = difference.balanced(weights)
-        pulled = inner([pullback(balanced)[i]], [direction])
-        demand("the reverse", name, difference.pulled_wrongly(balanced, pulled))
+        demand("the forward", name, differences.tangent_fault(jvp(f, xs, tangents)[1]))
+        demand("the reverse", name, differences.pullback_fault(pullback, weights, i))
     if order > 1:
-        _check(forward, xs, names, order - 1, f"the jvp of {route}")
-        _check(reverse, xs, names, order - 1, f"the vjp of {route}")
+        _check(forward, xs, names, order - 1, f"the jvp of {title}")
+        _check(reverse, xs, names, order - 1, f"the vjp of {title}")
 
 
 def check_grads(f: Function, *args: Any, order: int = 2) -> None:

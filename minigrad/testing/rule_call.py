@@ -1,34 +1,31 @@
 """Call a rule the way the engine does, but without its guards, and inspect what comes back.
 
-This is the half of `minigrad.testing` that checks form. That module checks the numbers.
+This checks the form of a rule's results. rule_checks.py checks their numbers.
 """
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any, Literal, NoReturn
 
 import numpy as np
 
 from minigrad import tree
+from minigrad.core.forward import ForwardTrace
+from minigrad.core.reverse import Node
 from minigrad.core.rule import DECLINED, Rule, first_result
+from minigrad.core.sweep import fit
 from minigrad.core.tangents import DOES_NOT_EXIST, ZERO, AbstractZero, force
+from minigrad.core.tracing import Tracer
 from minigrad.core.trees import zero_tangent
-from minigrad.core.values import (
-    as_value,
-    broadcasts_to,
-    cast,
-    is_perturbable,
-    is_value,
-    sum_to_shape,
-)
-from minigrad.errors import MissingRuleError
+from minigrad.core.values import as_value, is_perturbable, is_value
+from minigrad.errors import MissingRuleError, RuleError
 from minigrad.errors.names import name_of
 from minigrad.operands.copies import private_copy
-from minigrad.operands.creation import broadcast
 from minigrad.registry.adapt import Guard
 from minigrad.registry.derived import scalar_rules
 from minigrad.registry.plugins import current_snapshot
 from minigrad.registry.primitive import is_interceptable
+from minigrad.testing.finite_differences import floats_of
 from minigrad.transforms import direct
 from minigrad.transforms.boundary import describe
 from minigrad.typing import Args, Array, Function, Kwargs
@@ -73,6 +70,7 @@ class RuleCall:
         self.outputs, self.output_structure = tree.flatten(self.at({}))
         self.output_names = tree.paths(self.output_structure, "output")
         self.floats = [k for k, y in enumerate(self.outputs) if is_perturbable(y)]
+        self.float_names = [self.output_names[k] for k in self.floats]
         dtypes = [as_value(x).dtype for x in (*self.leaves, *self.outputs) if is_perturbable(x)]
         self.tolerance = max((float(np.finfo(d).eps) for d in dtypes), default=0.0) ** 0.6
         self.rule: Rule  # the one that took the latest call
@@ -106,7 +104,7 @@ class RuleCall:
         """Run the frule. The result has a tangent for each floating-point output."""
         leaves = [tangents.get(i, zero_tangent(x)) for i, x in enumerate(self.leaves)]
         per_argument = zip(tree.unflatten(self.structure, leaves), self.args, strict=True)
-        original = tuple(dx if _has_floats(x) else DOES_NOT_EXIST for dx, x in per_argument)
+        original = tuple(dx if floats_of(x) else DOES_NOT_EXIST for dx, x in per_argument)
         given = copies(original)
         dy = self._run(tangents, given)
         names = tree.paths(tree.flatten(original)[1], "tangents")
@@ -147,13 +145,13 @@ class RuleCall:
         for position, entry in enumerate(result):
             mine, arg = tree.leaves(numbers[position]), self.args[position]
             # The engine evaluates a thunk only if it needs that entry.
-            if any(i in moving for i in mine) or (self._is_strict and not _has_floats(arg)):
+            if any(i in moving for i in mine) or (self._is_strict and not floats_of(arg)):
                 found = self._leaves(tree.flatten(arg)[1], entry, f"argument {position}")
                 cotangents.update(zip(mine, found, strict=True))
-                if self._is_strict and not (force(entry) is ZERO and _has_floats(arg)):
+                if self._is_strict and not (force(entry) is ZERO and floats_of(arg)):
                     self._demand_no_cotangents(mine, found)
         fitted = {i: self._fitted(cotangents[i], self.leaves[i], self.names[i]) for i in moving}
-        self._demand_unchanged("unchanged inputs", self._given_names, *self._given)
+        self._demand_unchanged_inputs()
         if not self.rule.writes:
             names = tree.paths(self.output_structure, "dy")
             self._demand_unchanged("unchanged dy", names, leaves, dy)
@@ -167,20 +165,21 @@ class RuleCall:
                 self.fail("DoesNotExist", detail)
 
     def _run(self, moving: Collection[int], first: Sequence[Any]) -> Any:
-        """Call the winning rule, and check its primal. Return its tangent or its pullback."""
+        """Call the winning rule, and check its primal. Return its tangent or its pullback.
+
+        `first` is the tangents for an frule, or which cotangents are wanted for an rrule.
+        """
         moved = {i: as_value(self.leaves[i]) for i in moving}
         args, kwargs = self.arguments(moved), copies(self.kwargs)
-        self._given = (self.args, self.kwargs), (args, kwargs)
-        self._given_names = self.names + tree.paths(tree.flatten(kwargs)[1], "keywords")
+        self._given = args, kwargs  # the pullback may write into them too
         result = self._ask_rules(first, args, kwargs)
         self.title = f"the {self.mode} of {name_of(self.func)} from plugin {self.rule.plugin!r}"
         if not (isinstance(result, (tuple, list)) and len(result) == 2):
             self.fail("its form", f"it returned {describe(result)}, not a pair")
-        self._demand_unchanged("unchanged inputs", self._given_names, *self._given)
+        self._demand_unchanged_inputs()
         found = self._leaves(self.output_structure, result[0], "its result", "the primal")
-        for name, y, wanted in zip(
-            self.output_names, found, tree.leaves(self.at(moved)), strict=True
-        ):
+        expected = tree.leaves(self.at(moved))
+        for name, y, wanted in zip(self.output_names, found, expected, strict=True):
             same_kind = describe(as_value(y)) == describe(as_value(wanted))
             if not (same_kind and close(y, wanted, self.tolerance)):
                 self.fail("the primal", f"{name} is {y!r}, but the function gives {wanted!r}")
@@ -220,21 +219,22 @@ class RuleCall:
             self.fail(check, f"for {what}, {mismatch}")
 
     def _fitted(self, tangent: Array, primal: Array, name: str) -> Array:
-        """Check a shape, then do the broadcasting and casting that the engine would do."""
+        """Broadcast and cast a tangent or a cotangent as the engine does, or fail for its shape."""
         if isinstance(tangent, AbstractZero):
             return tangent
-        tangent, primal, forward = as_value(tangent), as_value(primal), self.mode == "frule"
-        if is_value(tangent) and self.rule.elementwise:
-            if forward and broadcasts_to(tangent.shape, primal.shape):
-                tangent = broadcast(tangent, primal.shape)
-            elif not forward and broadcasts_to(primal.shape, tangent.shape):
-                tangent = sum_to_shape(tangent, primal.shape)
-        if not is_value(tangent) or tangent.shape != primal.shape:
-            kind = "tangent" if forward else "cotangent"
-            self.fail(
-                "shape", f"{name} has shape {primal.shape}; its {kind} is {describe(tangent)}"
-            )
-        return private_copy(cast(tangent, primal.dtype))
+        tangent, primal = as_value(tangent), as_value(primal)
+        if is_value(tangent):
+            with suppress(RuleError):
+                if self.mode == "rrule":
+                    return private_copy(fit(tangent, Node(primal), self.rule))
+                tracer = ForwardTrace(Tracer, {}).join(self.rule, primal, tangent)
+                return private_copy(tracer.payload)
+        kind = "tangent" if self.mode == "frule" else "cotangent"
+        self.fail("shape", f"{name} has shape {primal.shape}; its {kind} is {describe(tangent)}")
+
+    def _demand_unchanged_inputs(self) -> None:
+        names = self.names + tree.paths(tree.flatten(self.kwargs)[1], "keywords")
+        self._demand_unchanged("unchanged inputs", names, (self.args, self.kwargs), self._given)
 
     def _demand_unchanged(
         self, check: str, names: list[str], before: tree.Tree, after: tree.Tree
@@ -245,7 +245,3 @@ class RuleCall:
         for name, a, b in zip(names, old, new, strict=True):
             if not close(a, b):
                 self.fail(check, f"it wrote into {name}")
-
-
-def _has_floats(values: tree.Tree) -> bool:
-    return any(map(is_perturbable, tree.leaves(values)))

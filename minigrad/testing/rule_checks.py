@@ -9,7 +9,7 @@ import numpy as np
 from minigrad.core.tangents import DOES_NOT_EXIST, ZERO
 from minigrad.core.values import as_value, is_perturbable
 from minigrad.errors import InputError, MissingRuleError
-from minigrad.testing.finite_differences import Difference, floats_of, inner, random_like
+from minigrad.testing.finite_differences import FiniteDifferences, floats_of, inner, random_like
 from minigrad.testing.rule_call import Mode, NoRule, RuleCall, close
 from minigrad.transforms.direct import materialize
 from minigrad.transforms.forward import jvp
@@ -38,9 +38,9 @@ class _Checks:
                 raise InputError(cause, "Write 3.0 instead of 3.")
             return
         claims = self.claims_one_by_one()
-        for i, claim in claims.items():
-            self.finite_differences(i, claim)
         if claims and self.ys:
+            for i, claim in claims.items():
+                self.finite_differences(i, claim)
             self.all_at_once(claims)
             self.symbolic_zeros(list(claims))
             self.adjoint(claims)
@@ -59,7 +59,7 @@ class _Checks:
             try:
                 with call.checking("its form", f"differentiating by {call.names[i]} alone"):
                     claim = self.derivative(call, [i])
-            except (MissingRuleError, NoRule) as refusal:  # as loud in use as it is here
+            except (MissingRuleError, NoRule) as refusal:  # a gap raises in use too
                 refusals.append(refusal)
                 continue
             # This is how `scalar_rule` answers for a partial of `None`.
@@ -70,23 +70,23 @@ class _Checks:
             raise AssertionError(str(refusals[0])) from None
         return claims
 
-    def of(self, moving: Sequence[int]) -> Function:
+    def function_of(self, moving: Sequence[int]) -> Function:
+        """The call as a function from the `moving` arguments to its floating-point outputs."""
         return lambda *xs: floats_of(self.call.at(dict(zip(moving, xs, strict=True))))
 
     def finite_differences(self, i: int, claim: list[Array]) -> None:
-        if not self.ys:
-            return
-        difference = Difference(self.of([i]), [self.xs[i]], 0, self.directions[i])
+        def pullback(weights: list[Array]) -> list[Array]:
+            return [materialize(self.call.pull([i], weights)[i], self.xs[i])]
+
+        differences = FiniteDifferences(self.function_of([i]), [self.xs[i]], 0, self.directions[i])
         if self.call.mode == "frule":
-            fault = difference.pushed_wrongly(materialize(claim, self.ys))
+            fault = differences.tangent_fault(materialize(claim, self.ys))
         else:
-            weights = difference.balanced(self.weights)
-            pulled = self.paired(self.call, i, list(self.call.pull([i], weights).values()))
-            fault = difference.pulled_wrongly(weights, pulled)
+            fault = differences.pullback_fault(pullback, self.weights)
         if fault:
             self.call.fail("finite differences", f"by {self.call.names[i]}, {fault}")
 
-    def paired(self, call: RuleCall, i: int, claim: list[Array]) -> float:
+    def inner_product(self, call: RuleCall, i: int, claim: list[Array]) -> float:
         """<w, J v>, which both modes can give."""
         others = self.weights if call.mode == "frule" else [self.directions[i]]
         return inner(materialize(claim, others), others)
@@ -96,33 +96,32 @@ class _Checks:
         if len(moving) < 2:
             return
         with call.checking("linearity", "differentiating by every argument at once"):
-            on_one_device = self.derivative(call, moving)
+            together = self.derivative(call, moving)
         if call.mode == "frule":
             apart = [sum(parts, ZERO) for parts in zip(*claims.values(), strict=True)]
-            likes, names = self.ys, [call.output_names[k] for k in call.floats]
+            likes, names = self.ys, call.float_names
         else:
             apart = [claim[0] for claim in claims.values()]
             likes, names = [self.xs[i] for i in moving], [call.names[i] for i in moving]
         parts = [d for claim in claims.values() for d in floats_of(claim)]
         noise = call.tolerance * max((np.max(np.abs(d), initial=0) for d in parts), default=0)
-        for name, a, b, like in zip(names, on_one_device, apart, likes, strict=True):
+        for name, a, b, like in zip(names, together, apart, likes, strict=True):
             if not np.all(np.abs(materialize(a, like) - materialize(b, like)) <= noise):
-                call.fail(
-                    "linearity", f"at {name}, the arguments give more or less together than apart"
-                )
+                detail = f"at {name}, the arguments give more or less together than apart"
+                call.fail("linearity", detail)
 
     def symbolic_zeros(self, moving: list[int]) -> None:
         """A pullback must take `Zero()` as it takes zeros. It never gets only `Zero()`."""
         call, count = self.call, len(self.ys)
         if call.mode == "frule" or count < 2:
             return
-        patterns = [[j == k for j in range(count)] for k in range(count)]
-        for pattern in patterns + [[not unused for unused in p] for p in patterns if count > 2]:
-            dy = [ZERO if unused else w for unused, w in zip(pattern, self.weights, strict=True)]
-            unused = [
-                call.output_names[k] for k, d in zip(call.floats, dy, strict=True) if d is ZERO
-            ]
-            given = f"Zero() for {', '.join(unused)}"
+        # The outputs that get `Zero()`: each one alone, and then all but one.
+        choices = [[k] for k in range(count)]
+        if count > 2:
+            choices += [[j for j in range(count) if j != k] for k in range(count)]
+        for unused in choices:
+            dy = [ZERO if k in unused else w for k, w in enumerate(self.weights)]
+            given = f"Zero() for {', '.join(call.float_names[k] for k in unused)}"
             with call.checking("Zero()", given):
                 found = call.pull(moving, dy)
             expected = call.pull(moving, materialize(dy, self.ys))
@@ -133,14 +132,14 @@ class _Checks:
 
     def adjoint(self, claims: dict[int, list[Array]]) -> None:
         call = self.call
-        other = RuleCall(
-            "rrule" if call.mode == "frule" else "frule", call.func, call.args, call.kwargs
-        )
+        other_mode: Mode = "rrule" if call.mode == "frule" else "frule"
+        other = RuleCall(other_mode, call.func, call.args, call.kwargs)
         for i, claim in claims.items():
             with suppress(MissingRuleError, NoRule):
                 with call.checking("adjoint modes", f"the {other.mode}"):
                     counterclaim = self.derivative(other, [i])
-                ours, theirs = self.paired(call, i, claim), self.paired(other, i, counterclaim)
+                ours = self.inner_product(call, i, claim)
+                theirs = self.inner_product(other, i, counterclaim)
                 size = sum(np.sum(np.abs(d)) for d in floats_of([claim, counterclaim]))
                 if not abs(ours - theirs) <= call.tolerance * (size + call.tolerance):
                     detail = f"<w, J v> by {call.names[i]} is {ours}, but {theirs} by {other.title}"
@@ -148,14 +147,14 @@ class _Checks:
 
     def second_order(self, moving: list[int]) -> None:
         """Differentiate the rule itself, by its arguments and by its tangents or `dy`."""
-        call, f, count = self.call, self.of(moving), len(moving)
+        call, f, count = self.call, self.function_of(moving), len(moving)
         names = [call.names[i] for i in moving]
         if call.mode == "frule":
             seeds = [self.directions[i] for i in moving]
             names += [f"the tangent of {name}" for name in names]
         else:
             seeds = self.weights
-            names += [f"the cotangent of {call.output_names[k]}" for k in call.floats]
+            names += [f"the cotangent of {name}" for name in call.float_names]
 
         def first_derivative(*values: Array) -> list[Array]:
             xs, seeds = values[:count], list(values[count:])
@@ -170,20 +169,15 @@ class _Checks:
 
     def fault_of(self, f: Function, values: list[Array], k: int) -> str | None:
         """Compare the derivative of `f` by `values[k]`, in each mode that has the rules for it."""
-
-        def of_one(x: Array) -> Any:
-            return f(*values[:k], x, *values[k + 1 :])
-
         x, direction = values[k], random_like(values[k], self.rng)
-        difference = Difference(of_one, [x], 0, direction)
+        differences = FiniteDifferences(f, values, k, direction)
 
         def forward() -> str | None:
-            return difference.pushed_wrongly(jvp(of_one, (x,), (direction,))[1])
+            return differences.tangent_fault(jvp(differences.f, (x,), (direction,))[1])
 
         def reverse() -> str | None:
-            ys, pullback = vjp(of_one, x)
-            weights = difference.balanced([random_like(y, self.rng) for y in ys])
-            return difference.pulled_wrongly(weights, inner([*pullback(weights)], [direction]))
+            ys, pullback = vjp(differences.f, x)
+            return differences.pullback_fault(pullback, [random_like(y, self.rng) for y in ys])
 
         missing = []
         for check in (forward, reverse):
