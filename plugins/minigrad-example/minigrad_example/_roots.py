@@ -17,7 +17,7 @@ from minigrad_example._plugin import rules
 Equation = Callable[..., Array]
 
 
-@mg.primitive
+@mg.primitive  # not pure: it calls the user's function, and must raise for every bad bracket
 def find_root(f: Equation, low: float, high: float, *params: Any) -> Array:
     """The number x between `low` and `high` where `f(x, *params)` crosses zero, by bisection.
 

@@ -1,15 +1,16 @@
 """What the rules and the namespaces share."""
 
-from collections.abc import Callable
+import functools
+from collections.abc import Callable, Sequence
 from typing import Any, NoReturn
 
 import numpy as np
 
 import minigrad as mg
-from minigrad.typing import Array
+from minigrad.typing import Array, Function
 from minigrad_scipy import _special as special
 from minigrad_scipy._forwarding import NAMESPACES
-from minigrad_scipy._plugin import Function, rules
+from minigrad_scipy._rules import rules
 
 
 def mirror(original: Function, traced: Function, name: str) -> Function:
@@ -21,37 +22,28 @@ def mirror(original: Function, traced: Function, name: str) -> Function:
     namespace = max((n for n in NAMESPACES if name.startswith(f"{n}.")), key=len)
     primitive.__qualname__ = name.removeprefix(f"{namespace}.")
     primitive.__module__ = f"minigrad_scipy.{namespace}"
-    rules.decompose(primitive)(traced)
+
+    @rules.decompose(primitive)
+    @functools.wraps(traced)
+    def decomposition(*args: Any, **kwargs: Any) -> Any:
+        return traced(*map(_as_read, args), **{key: _as_read(x) for key, x in kwargs.items()})
+
     return primitive
+
+
+def _as_read(x: Any) -> Any:
+    """SciPy reads an `np.matrix`, a deque or an `array.array` as a plain array."""
+    if type(x) is tuple:  # such as the factors that cho_solve takes
+        return tuple(map(_as_read, x))
+    if isinstance(x, np.ndarray):
+        return x if hasattr(x, "mask") else np.asarray(x)
+    is_unusual = isinstance(x, Sequence) and not isinstance(x, (list, tuple, range, str, bytes))
+    return np.asarray(x) if is_unusual else x
 
 
 def mirrors(original: Function) -> Callable[[Function], Function]:
     """`mirror` as a decorator, for a function of the same name as SciPy's."""
     return lambda f: mirror(original, f, ".".join([*f.__module__.split(".")[1:-1], f.__name__]))
-
-
-def as_array(x: Array) -> Array:
-    """`np.asarray`, which leaves a traced value alone and stacks a list of them."""
-    if isinstance(x, (list, tuple)) and not all(map(np.isscalar, x)):
-        return np.stack([as_array(item) for item in x])
-    if isinstance(x, np.ndarray) and hasattr(x, "mask"):
-        raise mg.InputError(
-            "a masked array has arithmetic of its own, which minigrad cannot follow.",
-            "Use a.filled(0.0), and np.where(a.mask, ...) for the mask.",
-        )
-    dispatches = hasattr(type(x), "__array_function__") and not isinstance(x, np.ndarray)
-    return x if dispatches else np.asarray(x)
-
-
-def as_inexact(x: Array, at_least: type[np.floating[Any]] = np.float16) -> Array:
-    """`as_array`, with integers made float64 and narrow floats widened."""
-    x = as_array(x)
-    dtype = np.promote_types(x.dtype, at_least if x.dtype.kind in "fc" else np.float64)
-    return x if x.dtype == dtype else x.astype(dtype)
-
-
-def conj(x: Array) -> Array:
-    return np.conjugate(x) if np.iscomplexobj(x) else x
 
 
 def log(x: Array) -> Array:
@@ -79,7 +71,7 @@ def require_real(name: str, x: Array) -> None:
 
 @mg.primitive
 def checked(x: Array, valid: Array, *, message: str, error: type[Exception] = ValueError) -> Array:
-    """`x`, or SciPy's ValueError. As a primitive it runs on every call of `jit`, with no guard."""
+    """`x`, or SciPy's ValueError. It is not pure, so that `jit` makes every call, with no guard."""
     if not np.all(valid):
         raise error(message)
     return np.array(np.broadcast_arrays(x, valid)[0])[()]

@@ -2,17 +2,13 @@
 
 import importlib
 import sys
-from collections.abc import Callable
-from typing import Any, Literal, TypeAlias
+from typing import Literal
 
 import numpy as np
 
 import minigrad as mg
-
-Function: TypeAlias = Callable[..., Any]
-
-# Each module adds its rules as it is imported, which is before anyone can call its primitives.
-rules = mg.RuleSet("scipy", pure=True)
+from minigrad.typing import Function
+from minigrad_scipy._rules import rules
 
 
 def _is_special_ufunc(func: Function) -> bool:

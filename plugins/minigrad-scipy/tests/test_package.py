@@ -1,6 +1,8 @@
 """The package as a stand-in for SciPy, and as a plugin on minigrad's public API."""
 
+import array
 import ast
+import collections
 import importlib
 import inspect
 import os
@@ -16,6 +18,7 @@ import scipy
 from minigrad_scipy import fft, linalg, spatial, special, stats
 
 import minigrad as mg
+import minigrad.extend
 import minigrad.typing
 
 
@@ -49,7 +52,7 @@ def test_the_namespaces_work_in_scipys_array_api_mode():
 
 
 def test_only_public_names_of_minigrad_are_used():
-    public = {"minigrad": mg.__all__, "minigrad.typing": minigrad.typing.__all__}
+    public = {module.__name__: module.__all__ for module in (mg, minigrad.extend, minigrad.typing)}
     for path in Path(minigrad_scipy.__file__).parent.rglob("*.py"):
         for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
             match node:
@@ -108,6 +111,40 @@ def test_a_ufunc_can_be_the_target_of_a_rule():
     with mg.using(rules):
         assert mg.grad(special.expit)(0.0) == mg.grad(scipy.special.expit)(0.0) == 7.0
     assert mg.rrule(special.expit, 0.0)[1](1.0) == (0.25,)
+
+
+@pytest.mark.filterwarnings("ignore:the matrix subclass")
+def test_a_constant_may_be_whatever_scipy_reads_as_an_array():
+    a, x = np.matrix([[2.0, 0.0], [0.0, 4.0]]), np.ones(2)
+    assert mg.grad(lambda b: np.sum(linalg.solve(a, b)))(x).tolist() == [0.5, 0.25]
+    assert mg.grad(lambda b: np.sum(linalg.cho_solve((a, True), b)))(x).tolist() == [0.25, 0.0625]
+    for data in (array.array("d", [1, 3]), collections.deque([1.0, 3.0])):
+        assert mg.grad(lambda m, data=data: np.sum(stats.norm.logpdf(data, m)))(0.0) == 4.0
+    with pytest.raises(mg.InputError, match="masked"):
+        mg.grad(lambda b: np.sum(linalg.solve(np.ma.array(np.eye(2)), b)))(x)
+
+
+def test_jit_merges_equal_calls_of_a_pure_primitive_and_drops_unused_ones():
+    def calls(f):
+        return mg.jit(f).source(np.ones(3)).count("f_polygamma")
+
+    assert calls(lambda x: special.polygamma(1, x) + special.polygamma(1, x)) == 1
+    assert calls(lambda x: (special.polygamma(1, x), -x)[1]) == 0
+
+
+@pytest.mark.parametrize("kind", [float, np.array])
+@pytest.mark.parametrize(
+    ("checking", "good", "bad", "message"),
+    [
+        (lambda a: special.multigammaln(a, 3), 2.0, 0.5, "not met"),
+        (stats.norm.interval, 0.5, 2.0, "between 0 and 1"),
+    ],
+)
+def test_jit_keeps_a_check_whose_result_is_unused(kind, checking, good, bad, message):
+    f = mg.jit(lambda x: (checking(x), -x)[1])
+    assert f(kind(good)) == -good
+    with pytest.raises(ValueError, match=message):
+        f(kind(bad))
 
 
 def test_scipy_itself_is_left_alone():

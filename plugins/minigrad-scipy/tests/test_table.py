@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 import scipy
 from minigrad_scipy import _ufuncs  # noqa: F401  (adds the rules that the table must cover)
-from minigrad_scipy._plugin import rules
+from minigrad_scipy._rules import rules
 from minigrad_scipy.stats._continuous import CONTINUOUS
 from minigrad_scipy.stats._discrete import DISCRETE
 

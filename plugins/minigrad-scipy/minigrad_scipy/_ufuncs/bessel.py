@@ -5,10 +5,10 @@ import math
 import numpy as np
 
 import minigrad as mg
-from minigrad.typing import Array
+from minigrad.typing import Array, Function
 from minigrad_scipy import _special as special
 from minigrad_scipy._common import missing, require_real
-from minigrad_scipy._plugin import Function, rules
+from minigrad_scipy._rules import rules
 
 
 def far_derivative(v: Array, x: Array, n: int, first_kind: bool) -> Array:
@@ -21,7 +21,7 @@ def far_derivative(v: Array, x: Array, n: int, first_kind: bool) -> Array:
     return (-1) ** n * total * x ** (-0.5 - n)
 
 
-@mg.primitive
+@mg.primitive(pure=True, elementwise=True, inline=False)
 @np.errstate(all="ignore")
 def scaled_derivative(v: Array, x: Array, *, n: int, first_kind: bool) -> Array:
     """The n-th derivative of ive or kve. Far out, the neighbouring orders cancel."""

@@ -5,10 +5,11 @@ import math
 import numpy as np
 
 import minigrad as mg
-from minigrad.typing import Array, Pullback, Tangents
+from minigrad.extend import conj
+from minigrad.typing import Array, Function, Pullback, Tangents
 from minigrad_scipy import _special as special
-from minigrad_scipy._common import checked, conj, missing
-from minigrad_scipy._plugin import Function, rules
+from minigrad_scipy._common import checked, missing
+from minigrad_scipy._rules import rules
 
 
 def last_argument_rule(func: np.ufunc, slope: Function) -> None:

@@ -8,12 +8,12 @@ import minigrad as mg
 from minigrad.typing import Array
 from minigrad_scipy import _special as special
 from minigrad_scipy._common import log
-from minigrad_scipy._plugin import rules
+from minigrad_scipy._rules import rules
 
 DEGREE = math.pi / 180
 
 
-@mg.primitive
+@mg.primitive(pure=True, elementwise=True, inline=False)
 @np.errstate(all="ignore")
 def exprel_derivative(x: Array, *, n: int) -> Array:
     """The integral of tⁿ exp(xt) over [0, 1]: a series near 0, and by parts elsewhere."""
@@ -45,7 +45,7 @@ def pseudo_huber_by_delta(y: Array, delta: Array, r: Array) -> Array:
     return (r * (r / (h + delta))) ** 2 / h
 
 
-@mg.primitive
+@mg.primitive(pure=True, elementwise=True)
 def pseudo_huber_slope(delta: Array, r: Array) -> Array:
     """By the quotient rule, its own slope would cancel far from 0."""
     return delta * (r / np.hypot(delta, r))

@@ -7,14 +7,14 @@ import numpy as np
 import minigrad as mg
 from minigrad.typing import Array
 from minigrad_scipy import _special as special
-from minigrad_scipy._plugin import rules
+from minigrad_scipy._rules import rules
 
 ERF_SLOPE = 2 / math.sqrt(math.pi)
 ROOT_TWO = math.sqrt(2)
 ROOT_TWO_PI = math.sqrt(2 * math.pi)
 
 
-@mg.primitive
+@mg.primitive(pure=True, elementwise=True, inline=False)
 @np.errstate(all="ignore")
 def erfcx_ratio(x: Array, *, n: int) -> Array:
     """The n-th derivative of erfcx over the one before it. These obey r[n+1] = 2x + 2n / r[n]."""
@@ -31,7 +31,7 @@ def erfcx_ratio(x: Array, *, n: int) -> Array:
     return ratio[()]
 
 
-@mg.primitive
+@mg.primitive(pure=True, elementwise=True, inline=False)
 @np.errstate(divide="ignore")
 def inverse_mills(x: Array) -> Array:
     """The normal density over its distribution function, though both underflow far left."""

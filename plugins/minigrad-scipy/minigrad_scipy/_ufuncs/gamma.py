@@ -8,18 +8,18 @@ import minigrad as mg
 from minigrad.typing import Array
 from minigrad_scipy import _special as special
 from minigrad_scipy._common import missing, require_real
-from minigrad_scipy._plugin import rules
+from minigrad_scipy._rules import rules
 
 NODES, WEIGHTS = np.polynomial.legendre.leggauss(5)
 
 
-@mg.primitive
+@mg.primitive(pure=True, elementwise=True, inline=False)
 def polygamma(n: Array, x: Array) -> Array:
     require_real("the derivative of digamma", x)
     return np.asarray(special.polygamma(n, x))[()]
 
 
-@mg.primitive
+@mg.primitive(pure=True, elementwise=True, inline=False)
 @np.errstate(invalid="ignore")
 def polygamma_step(x: Array, h: Array, *, n: int = 0) -> Array:
     """polygamma(n, x + h) - polygamma(n, x). For a short step, the integral of the slope."""

@@ -8,10 +8,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from minigrad.typing import Array
+from minigrad.typing import Array, Function
 from minigrad_scipy import _special as special
 from minigrad_scipy._common import log, missing
-from minigrad_scipy._plugin import Function, rules
+from minigrad_scipy._rules import rules
 from minigrad_scipy._ufuncs.quadrature import by_shapes
 
 

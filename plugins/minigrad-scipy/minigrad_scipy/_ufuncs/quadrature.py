@@ -10,9 +10,9 @@ import math
 import numpy as np
 
 import minigrad as mg
-from minigrad.typing import Array
-from minigrad_scipy._common import as_inexact
-from minigrad_scipy._plugin import Function, rules
+from minigrad.extend import as_inexact
+from minigrad.typing import Array, Function
+from minigrad_scipy._rules import rules
 
 # The exp-sinh rule for an integral over (0, ∞), with nodes from about 1e-19 to 1e14.
 STEP = 1 / 64
@@ -51,7 +51,7 @@ def by_shapes(count: int, density: Function, on_line: Function, locate: Function
         valid = np.all(points[:-1] > 0, axis=0)
         return np.where(valid, np.where(np.isinf(s[:, 0]), 0.0, tail), np.nan)
 
-    @mg.primitive
+    @mg.primitive(pure=True, elementwise=True, inline=False)
     def shape_derivative(*args: Array, by: tuple[int, ...]) -> Array:
         spread = np.array(np.broadcast_arrays(*args), np.float64)
         points = spread.reshape(count + 1, -1)

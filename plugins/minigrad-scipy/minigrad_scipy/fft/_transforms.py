@@ -7,9 +7,9 @@ import numpy as np
 import scipy.fft
 from numpy.lib.array_utils import normalize_axis_tuple
 
-from minigrad.typing import Array
-from minigrad_scipy._common import as_array, as_inexact, mirror, unsupported
-from minigrad_scipy._plugin import Function
+from minigrad.extend import as_array, as_inexact
+from minigrad.typing import Array, Function
+from minigrad_scipy._common import mirror, unsupported
 
 Integers = int | Sequence[int] | None
 

@@ -3,8 +3,9 @@
 import numpy as np
 from scipy import integrate
 
+from minigrad.extend import as_array, as_inexact
 from minigrad.typing import Array
-from minigrad_scipy._common import as_array, as_inexact, mirrors
+from minigrad_scipy._common import mirrors
 
 __all__ = ["cumulative_trapezoid", "simpson", "trapezoid"]
 

@@ -3,8 +3,9 @@
 import numpy as np
 from scipy import linalg
 
+from minigrad.extend import as_array, conj
 from minigrad.typing import Array
-from minigrad_scipy._common import as_array, conj, mirrors, unsupported
+from minigrad_scipy._common import mirrors, unsupported
 
 __all__ = ["block_diag", "circulant", "hankel", "khatri_rao", "toeplitz"]
 

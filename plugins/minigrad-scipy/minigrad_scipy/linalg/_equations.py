@@ -4,9 +4,10 @@ import numpy as np
 from scipy import linalg
 
 import minigrad as mg
+from minigrad.extend import conj
 from minigrad.typing import Array, Pullback, Tangents
-from minigrad_scipy._common import conj, mirrors
-from minigrad_scipy._plugin import rules
+from minigrad_scipy._common import mirrors
+from minigrad_scipy._rules import rules
 from minigrad_scipy.linalg._matrices import adjoint, identity, operand, square, stackable
 
 __all__ = ["solve_continuous_lyapunov", "solve_discrete_lyapunov", "solve_sylvester"]

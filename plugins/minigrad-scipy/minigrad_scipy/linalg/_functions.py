@@ -7,9 +7,9 @@ import numpy as np
 from scipy import linalg
 
 import minigrad as mg
-from minigrad.typing import Array, Pullback, Tangents
+from minigrad.typing import Array, Function, Pullback, Tangents
 from minigrad_scipy._common import mirrors, unsupported
-from minigrad_scipy._plugin import Function, rules
+from minigrad_scipy._rules import rules
 from minigrad_scipy.linalg._equations import sylvester
 from minigrad_scipy.linalg._matrices import adjoint, square, stackable
 

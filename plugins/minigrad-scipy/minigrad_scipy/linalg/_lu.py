@@ -6,9 +6,10 @@ import numpy as np
 from scipy import linalg
 
 import minigrad as mg
+from minigrad.extend import as_array
 from minigrad.typing import Array, Pullback, Tangents
-from minigrad_scipy._common import as_array, mirrors, unsupported
-from minigrad_scipy._plugin import rules
+from minigrad_scipy._common import mirrors, unsupported
+from minigrad_scipy._rules import rules
 from minigrad_scipy.linalg._matrices import (
     adjoint,
     identity,

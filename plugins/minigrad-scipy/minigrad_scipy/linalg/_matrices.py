@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 
 import minigrad as mg
-from minigrad.typing import Array
-from minigrad_scipy._common import as_inexact, checked, conj
-from minigrad_scipy._plugin import Function, rules
+from minigrad.extend import align_examples, as_inexact, conj
+from minigrad.typing import Array, Function
+from minigrad_scipy._common import checked
+from minigrad_scipy._rules import rules
 
 
 def operand(a: Array, check_finite: bool = False) -> Array:
@@ -79,7 +80,7 @@ def stackable(*, columns: bool = False) -> Callable[[Function], Function]:
     """Make a function of plain matrices a primitive that broadcasts over leading axes.
 
     With `columns`, it treats each column of its second argument alone, so a stack of those
-    against one matrix takes a single call.
+    against one matrix takes a single call. It is not pure: LAPACK's routines raise and warn.
     """
 
     def decorate(function: Function) -> Function:
@@ -96,13 +97,7 @@ def stackable(*, columns: bool = False) -> Callable[[Function], Function]:
 
         @rules.batch(primitive)
         def batch(batched: tuple[bool, ...], *matrices: Array, **options: Any) -> Array:
-            pairs = list(zip(batched, matrices, strict=True))
-            rank = 1 + max(a.ndim - flag for flag, a in pairs)
-            padded = [
-                np.expand_dims(a, tuple(range(1, 1 + rank - a.ndim))) if flag else a
-                for flag, a in pairs
-            ]
-            return primitive(*padded, **options)
+            return primitive(*align_examples(batched, matrices), **options)
 
         return primitive
 

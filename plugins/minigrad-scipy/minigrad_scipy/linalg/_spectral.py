@@ -5,9 +5,10 @@ from typing import Any
 import numpy as np
 from scipy import linalg
 
-from minigrad.typing import Array
-from minigrad_scipy._common import conj, mirrors, unsupported
-from minigrad_scipy._plugin import Function, rules
+from minigrad.extend import conj
+from minigrad.typing import Array, Function
+from minigrad_scipy._common import mirrors, unsupported
+from minigrad_scipy._rules import rules
 from minigrad_scipy.linalg._matrices import adjoint, hermitian, operand, square, stackable
 from minigrad_scipy.linalg._triangular import cholesky, substitute
 

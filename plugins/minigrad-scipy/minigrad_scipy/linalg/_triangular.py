@@ -8,7 +8,7 @@ from scipy import linalg
 import minigrad as mg
 from minigrad.typing import Array, Pullback, Tangents
 from minigrad_scipy._common import mirrors
-from minigrad_scipy._plugin import rules
+from minigrad_scipy._rules import rules
 from minigrad_scipy.linalg._matrices import (
     adjoint,
     on_columns,

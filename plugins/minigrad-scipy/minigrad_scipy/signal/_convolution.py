@@ -8,16 +8,17 @@ from numpy.lib.array_utils import normalize_axis_tuple
 from scipy import fft, signal
 
 import minigrad as mg
+from minigrad.extend import as_array, as_inexact, conj
 from minigrad.typing import Array, Pullback, Tangents
-from minigrad_scipy._common import as_array, as_inexact, conj, mirrors
-from minigrad_scipy._plugin import rules
+from minigrad_scipy._common import mirrors
+from minigrad_scipy._rules import rules
 
 __all__ = ["convolve", "convolve2d", "correlate", "correlate2d", "fftconvolve"]
 
 PADDING = {"wrap": "wrap", "circular": "wrap", "symm": "symmetric", "symmetric": "symmetric"}
 
 
-@mg.primitive
+@mg.primitive  # not pure: SciPy warns if its FFT meets a NaN
 def convolution(a: Array, b: Array, *, mode: Any, method: Any) -> Array:
     """In "full" or "valid" mode, where the order of the arguments does not matter."""
     if a.ndim == 2 and method == "direct":  # several times as fast

@@ -6,18 +6,11 @@ from typing import Any
 import numpy as np
 
 import minigrad as mg
-from minigrad.typing import Array
+from minigrad.extend import as_array, as_inexact
+from minigrad.typing import Array, Function
 from minigrad_scipy import _special as special
-from minigrad_scipy._common import (
-    as_array,
-    as_inexact,
-    checked,
-    mirror,
-    mirrors,
-    missing,
-    unsupported,
-)
-from minigrad_scipy._plugin import Function, rules
+from minigrad_scipy._common import checked, mirror, mirrors, missing, unsupported
+from minigrad_scipy._rules import rules
 from minigrad_scipy._ufuncs import gamma
 
 __all__ = [
@@ -43,7 +36,8 @@ def multigammaln(a: Array, d: int) -> Array:
     if np.ndim(d) or d != int(d):
         raise ValueError("d should be a positive integer (dimension)")
     a, d = as_inexact(a), int(d)
-    a = checked(a, ~(a <= (d - 1) / 2), message=f"condition a > 0.5 * (d-1) not met for d = {d}")
+    valid = np.logical_not(a <= (d - 1) / 2)  # under jit this may be a Python bool, whose ~ is true
+    a = checked(a, valid, message=f"condition a > 0.5 * (d-1) not met for d = {d}")
     constant = np.float64(d * (d - 1) / 4 * math.log(math.pi))  # SciPy's result is float64 too
     return sum((special.gammaln(a - j / 2) for j in range(d)), constant)
 
@@ -68,7 +62,7 @@ def factorial(n: Array, exact: bool = False, extend: str = "zero") -> Array:
     return np.where(n < 0, 0.0, special.gamma(np.where(n < 0, 0.0, n) + 1))[()]
 
 
-@mg.primitive
+@mg.primitive(pure=True, elementwise=True, inline=False)
 def hurwitz_zeta(x: Array, q: Array) -> Array:
     return special.zeta(x, q)
 
@@ -87,7 +81,7 @@ def zeta(x: Array, q: Array = None, out: Array = None) -> Array:
     return hurwitz_zeta(as_array(x), None if q is None else as_array(q))
 
 
-@mg.primitive
+@mg.primitive(pure=True, elementwise=True, inline=False)
 def lambert(z: Array, k: Array, *, tol: float) -> Array:
     return special.lambertw(z, k, tol)
 
@@ -102,7 +96,7 @@ def lambertw(z: Array, k: Array = 0, tol: float = 1e-8) -> Array:
 
 
 def spherical(original: Function, name: str) -> Function:
-    @mg.primitive
+    @mg.primitive(pure=True, elementwise=True, inline=False)
     def value(n: Array, z: Array) -> Array:
         return original(n, z)
 

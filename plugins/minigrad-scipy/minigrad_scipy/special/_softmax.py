@@ -5,17 +5,18 @@ from typing import TypeAlias
 import numpy as np
 
 import minigrad as mg
+from minigrad.extend import as_array, as_inexact
 from minigrad.typing import Array
 from minigrad_scipy import _special as special
-from minigrad_scipy._common import as_array, as_inexact, log, mirrors
-from minigrad_scipy._plugin import rules
+from minigrad_scipy._common import log, mirrors
+from minigrad_scipy._rules import rules
 
 __all__ = ["log_softmax", "logsumexp", "softmax"]
 
 Axis: TypeAlias = int | tuple[int, ...] | None
 
 
-@mg.primitive
+@mg.primitive(pure=True, elementwise=True)
 def weighted_exp(b: Array, t: Array) -> Array:
     """b exp(t), where a weight of 0 removes a term however large."""
     return b * np.exp(np.where(b == 0, 0, t))

@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 
 import minigrad as mg
+from minigrad.extend import as_array
 from minigrad.typing import Array
 from minigrad_scipy import _special as special
-from minigrad_scipy._common import as_array
-from minigrad_scipy._plugin import rules
+from minigrad_scipy._rules import rules
 
 
 @mg.primitive

@@ -5,10 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from minigrad.typing import Array
+from minigrad.typing import Array, Function
 from minigrad_scipy import _special as sp
 from minigrad_scipy._common import log
-from minigrad_scipy._plugin import Function
 from minigrad_scipy._ufuncs.incomplete import t_log_density
 from minigrad_scipy.stats._location_scale import Standard, continuous
 

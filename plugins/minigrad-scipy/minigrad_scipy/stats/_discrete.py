@@ -6,10 +6,11 @@ from typing import Any
 import numpy as np
 
 import minigrad as mg
-from minigrad.typing import Array
+from minigrad.extend import as_inexact
+from minigrad.typing import Array, Function
 from minigrad_scipy import _special as sp
-from minigrad_scipy._common import as_inexact, log, missing
-from minigrad_scipy._plugin import Function, rules
+from minigrad_scipy._common import log, missing
+from minigrad_scipy._rules import rules
 from minigrad_scipy._ufuncs.incomplete import beta_density, gamma_density
 from minigrad_scipy.stats._distribution import (
     distribution,
@@ -19,7 +20,7 @@ from minigrad_scipy.stats._distribution import (
 )
 
 
-@mg.primitive
+@mg.primitive(pure=True, elementwise=True)
 def count(k: Array) -> Array:
     """`k`, at which a mass function jumps."""
     return np.copy(k)

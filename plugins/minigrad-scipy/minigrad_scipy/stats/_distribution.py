@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 from scipy import stats
 
-from minigrad.typing import Array
+from minigrad.extend import as_inexact
+from minigrad.typing import Array, Function
 from minigrad_scipy import _special as special
-from minigrad_scipy._common import as_inexact, log, mirror
-from minigrad_scipy._plugin import Function
+from minigrad_scipy._common import log, mirror
 
 SUMMARIES = ("mean", "var", "std", "median", "entropy")  # the methods that take no point
 

@@ -11,9 +11,9 @@ from typing import Any
 import numpy as np
 
 import minigrad as mg
-from minigrad.typing import Array
-from minigrad_scipy._common import as_inexact, checked, log
-from minigrad_scipy._plugin import Function
+from minigrad.extend import as_inexact
+from minigrad.typing import Array, Function
+from minigrad_scipy._common import checked, log
 from minigrad_scipy.stats._distribution import (
     distribution,
     log_probability,
@@ -126,7 +126,7 @@ class LocationScale:
 
 def interval(ppf: Function, confidence: Array, *args: Array, **kwds: Array) -> tuple[Array, Array]:
     level = as_inexact(confidence, np.float64)
-    valid = ~((level < 0) | (level > 1))
+    valid = np.logical_not((level < 0) | (level > 1))  # under jit, ~ might meet a Python bool
     level = checked(level, valid, message="confidence must be between 0 and 1 inclusive")
     return ppf((1 - level) / 2, *args, **kwds), ppf((1 + level) / 2, *args, **kwds)
 

@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 from scipy import stats
 
-from minigrad.typing import Array
+from minigrad.extend import as_inexact
+from minigrad.typing import Array, Function
 from minigrad_scipy import _special as special
-from minigrad_scipy._common import as_inexact, checked, mirror, unsupported
-from minigrad_scipy._plugin import Function
+from minigrad_scipy._common import checked, mirror, unsupported
 from minigrad_scipy._ufuncs.incomplete import power_times_exp
 from minigrad_scipy.linalg._triangular import cholesky, substitute
 from minigrad_scipy.stats._distribution import Frozen

@@ -5,9 +5,10 @@ import math
 import numpy as np
 from scipy import stats
 
+from minigrad.extend import as_inexact
 from minigrad.typing import Array
 from minigrad_scipy import _special as special
-from minigrad_scipy._common import as_inexact, mirrors, require_real, unsupported
+from minigrad_scipy._common import mirrors, require_real, unsupported
 
 __all__ = ["entropy", "kurtosis", "skew", "zscore"]
 

@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 from scipy.spatial import distance
 
-from minigrad.typing import Array
-from minigrad_scipy._common import as_array, as_inexact, checked, mirrors, require_real, unsupported
-from minigrad_scipy._plugin import Function
+from minigrad.extend import as_array, as_inexact
+from minigrad.typing import Array, Function
+from minigrad_scipy._common import checked, mirrors, require_real, unsupported
 
 __all__ = ["cdist", "pdist", "squareform"]
 
