@@ -57,12 +57,12 @@ class CupyBackend(Backend):
             package, path = "numpy", []  # a ufunc may not know its module
         if package != "numpy":
             return False
-        twin: Any = self._cupy
+        cupy_function: Any = self._cupy
         for name in (*path, func.__name__):  # this is how CuPy itself looks for it
-            twin = getattr(twin, name, None)
-        if twin is None:
+            cupy_function = getattr(cupy_function, name, None)
+        if cupy_function is None:
             return True
-        keywords = _keywords_of(twin) if kwargs else None
+        keywords = _keywords_of(cupy_function) if kwargs else None
         return keywords is not None and not keywords.issuperset(kwargs)
 
 

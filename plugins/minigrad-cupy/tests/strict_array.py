@@ -134,14 +134,14 @@ def missing_keywords(name):
 def with_cupys_parameters(func):
     """A function that has the parameters of CuPy's, and does nothing."""
 
-    def twin(*args, **kwargs):
+    def stub(*args, **kwargs):
         raise NotImplementedError
 
     with contextlib.suppress(TypeError, ValueError, AttributeError):
         parameters, missing = inspect.signature(func).parameters, missing_keywords(name_of(func))
         kept = [p for name, p in parameters.items() if name not in missing]
-        twin.__signature__ = inspect.Signature(kept)
-    return twin
+        stub.__signature__ = inspect.Signature(kept)
+    return stub
 
 
 def _check_keywords(name, kwargs):

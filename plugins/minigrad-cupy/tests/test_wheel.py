@@ -11,7 +11,7 @@ import pytest
 import strict_array
 from device_checks import QUICK_CHECKS, check_each_alone, check_vmap, run_the_rest
 from minigrad_cupy._backend import CupyBackend
-from minigrad_cupy._direct import _twin_of
+from minigrad_cupy._direct import _host_function_of
 from strict_array import LOG, Spec, mapped, name_of
 
 import minigrad as mg
@@ -19,12 +19,12 @@ import minigrad as mg
 CREATORS = (np.array, np.asarray, np.arange, np.empty, np.zeros)  # these arrive through `like=`
 
 
-def twin_of(cupy, func):
+def cupy_function_of(cupy, func):
     """What CuPy calls for a function of NumPy, or for the name of a method."""
     if isinstance(func, str):
         return getattr(cupy.ndarray, func, None)
     if isinstance(owner := getattr(func, "__self__", None), np.ufunc):
-        return getattr(twin_of(cupy, owner), func.__name__, None)
+        return getattr(cupy_function_of(cupy, owner), func.__name__, None)
     found = cupy
     for name in (func.__name__ if isinstance(func, np.ufunc) else name_of(func)).split("."):
         found = getattr(found, name, None)
@@ -33,18 +33,18 @@ def twin_of(cupy, func):
 
 def fault_of(cupy, dataless, func, args, kwargs):
     """Why CuPy would refuse this call. It is made, and must get as far as needing a device."""
-    if (twin := twin_of(cupy, func)) is None:
+    if (cupy_function := cupy_function_of(cupy, func)) is None:
         return "no such function"
     args, kwargs = mapped(lambda x: dataless(*x) if type(x) is Spec else x, (args, kwargs))
-    if isinstance(twin, cupy.ufunc):
-        kinds = {loop[i] for loop in twin.types for i in range(twin.nin)}
+    if isinstance(cupy_function, cupy.ufunc):
+        kinds = {loop[i] for loop in cupy_function.types for i in range(cupy_function.nin)}
         if any(np.iscomplexobj(x) for x in args) and "D" not in kinds:
             return "takes no complex numbers"
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("error", DeprecationWarning)
             is_direct = isinstance(func, str) or func in CREATORS or func.__name__ == "at"
-            (twin if is_direct else func)(*args, **kwargs)
+            (cupy_function if is_direct else func)(*args, **kwargs)
     except cupy.cuda.runtime.CUDARuntimeError as error:
         # NumPy shows the operands in its complaint, and that needs a device too.
         frames = traceback.extract_tb(error.__traceback__)
@@ -111,7 +111,7 @@ def test_cupyx_special_functions_are_scipys(cupy):
     import cupyx.scipy.special
     import scipy.special
 
-    assert _twin_of(cupyx.scipy.special.gammaln) is scipy.special.gammaln
+    assert _host_function_of(cupyx.scipy.special.gammaln) is scipy.special.gammaln
     assert mg.grad(cupyx.scipy.special.erf)(0.5) == pytest.approx(2 / np.pi**0.5 * np.exp(-0.25))
 
 

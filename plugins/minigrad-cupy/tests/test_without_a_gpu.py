@@ -18,6 +18,30 @@ assert "minigrad_cupy._plugin" in sys.modules and "cupy" not in sys.modules
     subprocess.run([sys.executable, "-W", "error", "-c", program], check=True)
 
 
+@pytest.mark.slow
+def test_a_traced_value_has_the_protocols_only_while_the_plugin_is_on():
+    # In another process, since an installed plugin cannot be put back in its place.
+    program = """
+import numpy as np, minigrad as mg
+from minigrad_cupy._direct import PROTOCOLS
+from minigrad_cupy._plugin import plugin
+
+def check(is_on):
+    def look(x):
+        assert {hasattr(y, name) for name in PROTOCOLS for y in (x, type(x))} == {is_on}
+        return np.sum(x)
+    mg.grad(look)(np.ones(2))
+
+check(True)
+mg.unregister(plugin)
+check(False)
+with mg.using(plugin):
+    check(True)
+check(False)
+"""
+    subprocess.run([sys.executable, "-W", "error", "-c", program], check=True)
+
+
 def test_no_cupy(monkeypatch):
     monkeypatch.setitem(sys.modules, "cupy", None)
     with pytest.raises(DeviceError, match=r"pip install .minigrad-cupy\[cuda12\]"):
