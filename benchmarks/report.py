@@ -5,10 +5,12 @@ import platform
 import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from statistics import geometric_mean
+from statistics import geometric_mean, median
 
 Times = dict[str, dict[str, float]]  # seconds, by workload and then by library
 RATIOS = [("eager", "autograd"), ("eager", "PyTorch"), ("jit", "PyTorch"), ("jit", "jax.jit")]
+MEAN = "geometric mean"
+NO_RATIOS = "No peer ran, so there are no ratios."
 START, END = "<!-- results -->", "<!-- /results -->"
 
 
@@ -38,19 +40,31 @@ def speed_ups(times: Times) -> dict[str, dict[str, float]]:
     for ours, peer in RATIOS:
         if {ours, peer} <= next(iter(times.values())).keys():
             ratios = {workload: row[peer] / row[ours] for workload, row in times.items()}
-            found[f"{ours} over {peer}"] = ratios | {
-                "geometric mean": geometric_mean(ratios.values())
-            }
+            found[f"{ours} over {peer}"] = ratios | {MEAN: geometric_mean(ratios.values())}
     return found
+
+
+def median_of(column: dict[str, float]) -> float:
+    """The typical speed-up. One workload can lift the geometric mean far above it."""
+    return median(ratio for name, ratio in column.items() if name != MEAN)
 
 
 def ratios_table(times: Times) -> str:
     columns = speed_ups(times)
     if not columns:
-        return "No peer ran, so there are no ratios."
+        return NO_RATIOS
     names = next(iter(columns.values()))
     rows = [[name, *(number(column[name]) for column in columns.values())] for name in names]
+    rows.append(["median", *(number(median_of(column)) for column in columns.values())])
     return table(["speed-up", *columns], rows)
+
+
+def summary_table(steady: Times, first: Times) -> str:
+    """The README's table: one row for each pair of libraries."""
+    first_calls = {f"{pair}, first call": column for pair, column in speed_ups(first).items()}
+    columns = speed_ups(steady) | first_calls
+    rows = [[pair, number(median_of(c)), number(c[MEAN])] for pair, c in columns.items()]
+    return table(["speed-up", "median", MEAN], rows) if rows else NO_RATIOS
 
 
 def machine(packages: Iterable[str]) -> str:

@@ -77,7 +77,7 @@ def parse_options() -> argparse.Namespace:
     add("--only", nargs="+", choices=WORKLOADS, help="these workloads, and nothing else")
     add("--peers", nargs="*", choices=PEERS, default=list(PEERS), help="the peers to run")
     add("--output", type=Path, default=ROOT / "build/benchmarks", help="a folder for the results")
-    add("--write-docs", action="store_true", help="also fill in docs/performance.md")
+    add("--write-docs", action="store_true", help="also fill in the README and the manual")
     options = parser.parse_args()
     if options.write_docs and (options.quick or options.only):
         parser.error("--write-docs needs a full run: drop --quick and --only")
@@ -130,6 +130,7 @@ def main() -> None:
         if has_chart:
             report.draw(steady, ROOT / "docs/images" / CHART)
         report.fill_in(ROOT / "docs/performance.md", results.replace(CHART, f"images/{CHART}"))
+        report.fill_in(ROOT / "README.md", report.summary_table(steady, first))
 
 
 if __name__ == "__main__":
