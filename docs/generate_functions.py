@@ -57,7 +57,7 @@ def overridable():
     modules = {name: importlib.import_module(name) for name in MODULES}
     ufuncs = overrides.get_overridable_numpy_ufuncs()
     others = overrides.get_overridable_numpy_array_functions()
-    # Go by name: a function that takes `like=` is listed as a private twin.
+    # Go by name: a function that takes `like=` is listed as a private copy of itself.
     found = {getattr(np, f.__name__) for f in ufuncs if hasattr(np, f.__name__)}
     found |= {getattr(modules[f.__module__], f.__name__) for f in others if f.__module__ in modules}
     return sorted(found, key=name_of)
