@@ -15,7 +15,7 @@ from minigrad.extend import (
     sum_to_shape,
     with_batch_axis,
 )
-from minigrad.rules.common import Batched
+from minigrad.rules.common import Batched, for_each
 from minigrad.rules.linalg import rules
 from minigrad.rules.linalg.degeneracy import epsilon, gaps, kink, largest, negligible
 from minigrad.rules.linalg.matrices import adjoint, from_lower, is_zero, require_matrices
@@ -132,17 +132,10 @@ def if_full_rank(residuals: Array, full: Array) -> Array:
 rules.linear_rule(if_full_rank, lambda dy, full: dy if dy.size else ZERO)
 
 
-def batch_with_option(func: Function) -> None:
-    """The `vmap` rule of `func(x, option)`, where the option broadcasts against `x`."""
-
-    @rules.batch(func)
-    def option_batch(batched: Batched, x: Array, option: Array) -> Array:
-        x = with_batch_axis(x, batched[0], len(x if batched[0] else option))
-        return func(*align_examples((True, batched[1]), (x, option)))
-
-
-batch_with_option(pseudo_inverse)
-batch_with_option(if_full_rank)
+@for_each(rules.batch, pseudo_inverse, if_full_rank)
+def batch_with_option(func: Function, batched: Batched, x: Array, option: Array) -> Array:
+    x = with_batch_axis(x, batched[0], len(x if batched[0] else option))
+    return func(*align_examples((True, batched[1]), (x, option)))
 
 
 @rules.decompose(np.linalg.lstsq)

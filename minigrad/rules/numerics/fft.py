@@ -9,7 +9,7 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
 from minigrad.extend import concrete, conj, is_on_device, on_device_of
-from minigrad.rules.common import Axis, Batched
+from minigrad.rules.common import Axis, Batched, for_each
 from minigrad.rules.numerics import rules
 from minigrad.rules.shapes.reshaping import items_along
 from minigrad.typing import Array, Function, Pullback, Tangents
@@ -122,11 +122,9 @@ several_axes(np.fft.rfft2, np.fft.rfftn, np.fft.rfft, np.fft.fft)
 several_axes(np.fft.irfft2, np.fft.irfftn, np.fft.irfft, np.fft.ifft)
 
 
-def rolled_by_half(x: Array, axes: Axis, sign: int) -> Array:
+@for_each(rules.decompose, np.fft.fftshift, np.fft.ifftshift)
+def rolled_by_half(func: Function, x: Array, axes: Axis = None) -> Array:
+    sign = 1 if func is np.fft.fftshift else -1
     axes = range(x.ndim) if axes is None else axes
     axes = normalize_axis_tuple(axes, x.ndim, allow_duplicate=True)
     return np.roll(x, [sign * (x.shape[axis] // 2) for axis in axes], axes)
-
-
-rules.decompose(np.fft.fftshift)(lambda x, axes=None: rolled_by_half(x, axes, 1))
-rules.decompose(np.fft.ifftshift)(lambda x, axes=None: rolled_by_half(x, axes, -1))

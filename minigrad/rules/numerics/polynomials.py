@@ -1,6 +1,5 @@
 """Polynomials as arrays of coefficients, the highest power first."""
 
-import operator
 import warnings
 from typing import Any
 
@@ -16,7 +15,7 @@ from minigrad.extend import (
     on_device_of,
     zeros,
 )
-from minigrad.rules.common import is_complex
+from minigrad.rules.common import for_each, is_complex
 from minigrad.rules.numerics import rules
 from minigrad.rules.reductions.axes_and_masks import as_dtype, prepended, shifted
 from minigrad.typing import Array, Function
@@ -51,17 +50,12 @@ def vander(x: Array, N: int | None = None, increasing: bool = False) -> Array:
     return powers if increasing else powers[:, ::-1]
 
 
-def termwise_rules(func: Function, combine: Function) -> None:
-    @rules.decompose(func)
-    def termwise(p: Array, q: Array) -> Array:
-        p, q = coefficients(p), coefficients(q)
-        size = max(len(p), len(q))
-        p, q = (np.concatenate([zeros((size - len(c),), c.dtype, c), c]) for c in (p, q))
-        return combine(p, q)
-
-
-termwise_rules(np.polyadd, operator.add)
-termwise_rules(np.polysub, operator.sub)
+@for_each(rules.decompose, np.polyadd, np.polysub)
+def termwise(func: Function, p: Array, q: Array) -> Array:
+    p, q = coefficients(p), coefficients(q)
+    size = max(len(p), len(q))
+    p, q = (np.concatenate([zeros((size - len(c),), c.dtype, c), c]) for c in (p, q))
+    return p + q if func is np.polyadd else p - q
 
 
 def without_leading_zeros(p: Array) -> Array:

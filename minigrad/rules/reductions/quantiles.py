@@ -13,7 +13,7 @@ from minigrad.extend import (
     on_device_of,
     raw_value,
 )
-from minigrad.rules.common import Axis
+from minigrad.rules.common import Axis, for_each
 from minigrad.rules.reductions import rules
 from minigrad.rules.reductions.axes_and_masks import as_dtype, as_rows, reduced_shape, shaped
 from minigrad.rules.reductions.statistics import aligned_weights, present
@@ -73,23 +73,23 @@ def propagate_nans(y: Array, ordered: Array, skips_nan: bool) -> Array:
     return y * np.where(present(deciding), y.dtype.type(1), y.dtype.type(np.nan))
 
 
-def median_rules(func: Function, skips_nan: bool) -> None:
-    @rules.decompose(func)
-    def median(
-        x: Array, axis: Axis = None, overwrite_input: bool = False, keepdims: bool = False
-    ) -> Array:
-        x = as_inexact(x)  # `overwrite_input` only permits a write, so it needs no action
-        if not x.size:
-            return np.mean(x, axis=axis, keepdims=keepdims)
-        ordered, n = sorted_rows(as_rows(x, axis), skips_nan)
-        # The mean of entries n // 2 and (n - 1) // 2, which are the same one if n is odd.
-        middle = entries(ordered, np.maximum(n - on_device_of(n, np.arange(2)), 0) // 2)
-        y = propagate_nans(np.sum(middle / 2, axis=-1, keepdims=True), ordered, skips_nan)
-        return shaped(y, reduced_shape(x.shape, axis, keepdims))
-
-
-median_rules(np.median, skips_nan=False)
-median_rules(np.nanmedian, skips_nan=True)
+@for_each(rules.decompose, np.median, np.nanmedian)
+def median(
+    func: Function,
+    x: Array,
+    axis: Axis = None,
+    overwrite_input: bool = False,
+    keepdims: bool = False,
+) -> Array:
+    skips_nan = func is np.nanmedian
+    x = as_inexact(x)  # `overwrite_input` only permits a write, so it needs no action
+    if not x.size:
+        return np.mean(x, axis=axis, keepdims=keepdims)
+    ordered, n = sorted_rows(as_rows(x, axis), skips_nan)
+    # The mean of entries n // 2 and (n - 1) // 2, which are the same one if n is odd.
+    middle = entries(ordered, np.maximum(n - on_device_of(n, np.arange(2)), 0) // 2)
+    y = propagate_nans(np.sum(middle / 2, axis=-1, keepdims=True), ordered, skips_nan)
+    return shaped(y, reduced_shape(x.shape, axis, keepdims))
 
 
 def read_at(ordered: Array, n: Array, q: Array, method: str) -> Array:
@@ -127,44 +127,41 @@ def weighted_positions(rows: Array, weights: Array, q: Array, skips_nan: bool) -
     return np.minimum(np.sum(short, axis=-1), rows.shape[-1] - 1)
 
 
-def quantile_rules(func: Function, whole: int, skips_nan: bool) -> None:
-    def result_dtype(x: Array, q: Array, method: str, weighted: bool) -> Any:
-        """Ask NumPy, whose answer varies with its version. It refuses bad options, too."""
-        kind = type(raw_value(q))  # a Python number, unlike an array, does not widen the result
-        sample_q = kind(0) if kind in (int, float) else np.zeros(np.shape(q), np.result_type(q))
-        weights = np.ones(1) if weighted else None
-        return func(np.ones(1, x.dtype), sample_q, method=method, weights=weights).dtype
-
-    @rules.decompose(func)
-    def quantile(
-        x: Array,
-        q: Array,
-        axis: Axis = None,
-        overwrite_input: bool = False,
-        method: str = "linear",
-        keepdims: bool = False,
-        weights: Array = None,
-    ) -> Array:
-        x = as_array(x)
-        dtype = result_dtype(x, q, method, weights is not None)
-        shape = (*np.shape(q), *reduced_shape(x.shape, axis, keepdims))
-        q = np.ravel(as_inexact(q)) / whole
-        if not holds_everywhere((q >= 0) & (q <= 1)):
-            raise ValueError(f"q must be in the range [0, {whole}]")
-        if skips_nan and not x.size:
-            return np.mean(x, axis=axis, keepdims=keepdims)
-        rows = as_rows(x, axis)
-        ordered, n = sorted_rows(rows, skips_nan)
-        if weights is None:
-            y = read_at(ordered, n, q, method)
-        else:
-            weights = as_rows(np.broadcast_to(aligned_weights(weights, x, axis), x.shape), axis)
-            y = entries(ordered, weighted_positions(rows, weights, q, skips_nan))
-        y = propagate_nans(as_dtype(y, dtype), ordered, skips_nan)
-        return shaped(np.moveaxis(y, -1, 0), shape)
+def result_dtype(func: Function, x: Array, q: Array, method: str, weighted: bool) -> Any:
+    """Ask NumPy, whose answer varies with its version. It refuses bad options, too."""
+    kind = type(raw_value(q))  # a Python number, unlike an array, does not widen the result
+    sample_q = kind(0) if kind in (int, float) else np.zeros(np.shape(q), np.result_type(q))
+    weights = np.ones(1) if weighted else None
+    return func(np.ones(1, x.dtype), sample_q, method=method, weights=weights).dtype
 
 
-quantile_rules(np.quantile, 1, skips_nan=False)
-quantile_rules(np.percentile, 100, skips_nan=False)
-quantile_rules(np.nanquantile, 1, skips_nan=True)
-quantile_rules(np.nanpercentile, 100, skips_nan=True)
+@for_each(rules.decompose, np.quantile, np.percentile, np.nanquantile, np.nanpercentile)
+def quantile(
+    func: Function,
+    x: Array,
+    q: Array,
+    axis: Axis = None,
+    overwrite_input: bool = False,
+    method: str = "linear",
+    keepdims: bool = False,
+    weights: Array = None,
+) -> Array:
+    whole = 100 if func in (np.percentile, np.nanpercentile) else 1
+    skips_nan = func in (np.nanquantile, np.nanpercentile)
+    x = as_array(x)
+    dtype = result_dtype(func, x, q, method, weights is not None)
+    shape = (*np.shape(q), *reduced_shape(x.shape, axis, keepdims))
+    q = np.ravel(as_inexact(q)) / whole
+    if not holds_everywhere((q >= 0) & (q <= 1)):
+        raise ValueError(f"q must be in the range [0, {whole}]")
+    if skips_nan and not x.size:
+        return np.mean(x, axis=axis, keepdims=keepdims)
+    rows = as_rows(x, axis)
+    ordered, n = sorted_rows(rows, skips_nan)
+    if weights is None:
+        y = read_at(ordered, n, q, method)
+    else:
+        weights = as_rows(np.broadcast_to(aligned_weights(weights, x, axis), x.shape), axis)
+        y = entries(ordered, weighted_positions(rows, weights, q, skips_nan))
+    y = propagate_nans(as_dtype(y, dtype), ordered, skips_nan)
+    return shaped(np.moveaxis(y, -1, 0), shape)

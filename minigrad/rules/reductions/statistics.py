@@ -12,7 +12,7 @@ from minigrad.extend import (
     holds_everywhere,
     on_device_of,
 )
-from minigrad.rules.common import Axis, axes_of, is_complex
+from minigrad.rules.common import Axis, axes_of, for_each, is_complex
 from minigrad.rules.reductions import rules
 from minigrad.rules.reductions.axes_and_masks import (
     as_dtype,
@@ -69,51 +69,45 @@ def standard_deviation(variance: Array) -> Array:
     return np.sqrt(variance + is_zero) * ~is_zero
 
 
-def variance_rules(func: Function, skips_nan: bool, takes_root: bool) -> None:
+@for_each(rules.decompose, np.var, np.std, np.nanvar, np.nanstd)
+def variance(
+    func: Function,
+    x: Array,
+    axis: Axis = None,
+    dtype: Any = None,
+    ddof: Array = 0,
+    keepdims: bool = False,
+    where: Array = True,
+    mean: Array = None,
+    correction: Array = None,
+) -> Array:
     """var = Σ |x - mean|² / (n - ddof), and std is its root."""
-
-    @rules.decompose(func)
-    def variance(
-        x: Array,
-        axis: Axis = None,
-        dtype: Any = None,
-        ddof: Array = 0,
-        keepdims: bool = False,
-        where: Array = True,
-        mean: Array = None,
-        correction: Array = None,
-    ) -> Array:
-        if correction is not None:
-            if ddof != 0:
-                raise ValueError("ddof and correction can't be provided simultaneously.")
-            ddof = correction
-        x = as_inexact(x)
-        if dtype is not None and np.dtype(dtype).kind not in ("c" if is_complex(x) else "fc"):
-            return None  # NumPy would truncate the mean on the way
-        result_dtype = np.finfo(x.dtype).dtype if dtype is None else np.dtype(dtype)
-        x = as_dtype(x, np.result_type(x.dtype, result_dtype, np.float32))
-        if skips_nan:
-            where = present(x, where)
-        if mean is None:
-            options: dict[str, Any] = {} if where is True else {"where": where}
-            mean = np.mean(x, axis, keepdims=True, **options)
-        elif dtype is None and not skips_nan:
-            result_dtype = np.finfo(np.result_type(result_dtype, mean)).dtype
-        deviations = masked(x - mean, where, 0)
-        squares = np.real(deviations * conj(deviations)) if is_complex(x) else deviations**2
-        freedom = count_of(x, where, axis, keepdims) - ddof
-        if skips_nan:
-            freedom = as_dtype(np.where(freedom > 0, freedom, np.nan), squares.dtype)
-        else:
-            freedom = freedom * (freedom > 0)  # np.maximum would make an int widen float32
-        y = np.sum(squares, axis, keepdims=keepdims) / freedom
-        return as_dtype(standard_deviation(y) if takes_root else y, result_dtype)
-
-
-variance_rules(np.var, skips_nan=False, takes_root=False)
-variance_rules(np.nanvar, skips_nan=True, takes_root=False)
-variance_rules(np.std, skips_nan=False, takes_root=True)
-variance_rules(np.nanstd, skips_nan=True, takes_root=True)
+    skips_nan = func in (np.nanvar, np.nanstd)
+    if correction is not None:
+        if ddof != 0:
+            raise ValueError("ddof and correction can't be provided simultaneously.")
+        ddof = correction
+    x = as_inexact(x)
+    if dtype is not None and np.dtype(dtype).kind not in ("c" if is_complex(x) else "fc"):
+        return None  # NumPy would truncate the mean on the way
+    result_dtype = np.finfo(x.dtype).dtype if dtype is None else np.dtype(dtype)
+    x = as_dtype(x, np.result_type(x.dtype, result_dtype, np.float32))
+    if skips_nan:
+        where = present(x, where)
+    if mean is None:
+        options: dict[str, Any] = {} if where is True else {"where": where}
+        mean = np.mean(x, axis, keepdims=True, **options)
+    elif dtype is None and not skips_nan:
+        result_dtype = np.finfo(np.result_type(result_dtype, mean)).dtype
+    deviations = masked(x - mean, where, 0)
+    squares = np.real(deviations * conj(deviations)) if is_complex(x) else deviations**2
+    freedom = count_of(x, where, axis, keepdims) - ddof
+    if skips_nan:
+        freedom = as_dtype(np.where(freedom > 0, freedom, np.nan), squares.dtype)
+    else:
+        freedom = freedom * (freedom > 0)  # np.maximum would make an int widen float32
+    y = np.sum(squares, axis, keepdims=keepdims) / freedom
+    return as_dtype(standard_deviation(y) if func in (np.std, np.nanstd) else y, result_dtype)
 
 
 def present(x: Array, where: Array = True) -> Array:
