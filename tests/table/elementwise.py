@@ -3,7 +3,7 @@ import numpy as np
 from minigrad.rules.elementwise.smooth import (
     arctan_slope,
     cosine,
-    lead,
+    difference,
     logistic,
     one_minus_square,
     sech_squared,
@@ -34,7 +34,7 @@ CASES = [
         )
     ),
     case(cosine, real(2, 1), real(3)),
-    case(lead, real(2, 1), real(3)),
+    case(difference, real(2, 1), real(3)),
     case(np.float_power, positive(2, 1), real(3)),
     case(np.float_power, 2, complex_(2)),
 ]

@@ -1,7 +1,7 @@
 import numpy as np
 
 from minigrad.devices.placement import on_device_of
-from minigrad.rules.elementwise.selection import CLIP_UFUNC, share
+from minigrad.rules.elementwise.selection import CLIP_UFUNC, max_slope
 from table import case, complex_, positive, real
 
 MASK = np.array([True, False, True])
@@ -18,7 +18,7 @@ CASES = [
     case(np.where, MASK, 0.5, real(2, 1)),
     *(case(func, real(2, 3), real(3)) for func in EXTREMES),
     *(case(func, real(3), 0) for func in EXTREMES),
-    case(share, real(3), real(2, 1), via=lambda a, b: share(a + b, a, b)),
+    case(max_slope, real(3), real(2, 1), via=lambda a, b: max_slope(a + b, a, b)),
     case(np.clip, real(2, 3), -0.3, positive(3)),
     case(np.clip, real(3), None, 0.1),
     case(np.clip, real(3), 0.5, -0.5),

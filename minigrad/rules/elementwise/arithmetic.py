@@ -1,7 +1,7 @@
-"""The operators. They are the hottest rules, so each keeps only what its pullback needs.
+"""The arithmetic operators. These rules run most often, so they are written out for speed.
 
 A pullback multiplies by the conjugate of each slope, which for real numbers is the slope itself.
-The engine undoes any broadcasting.
+It keeps only the arrays that the wanted cotangents need. The engine undoes any broadcasting.
 """
 
 import numpy as np
@@ -17,7 +17,8 @@ from minigrad.typing import Array, Pullback, Tangents
 @rules.frule(np.add)
 def add_frule(tangents: Tangents, a: Array, b: Array) -> tuple[Array, Array]:
     """d(a + b) = da + db"""
-    return a + b, tangents[0] + tangents[1]
+    da, db = tangents
+    return a + b, da + db
 
 
 @rules.rrule(np.add)
@@ -32,7 +33,8 @@ def add_pullback(dy: Array) -> Tangents:
 @rules.frule(np.subtract)
 def subtract_frule(tangents: Tangents, a: Array, b: Array) -> tuple[Array, Array]:
     """d(a - b) = da - db"""
-    return a - b, tangents[0] - tangents[1]
+    da, db = tangents
+    return a - b, da - db
 
 
 @rules.rrule(np.subtract, selective=True)
@@ -55,6 +57,7 @@ def multiply_frule(tangents: Tangents, a: Array, b: Array) -> tuple[Array, Array
 def multiply_rrule(wanted: Wanted, a: Array, b: Array) -> tuple[Array, Pullback]:
     """The cotangents are dy·b and dy·a."""
     y = a * b
+    # `is_complex(y)`, inlined, with the commonest type of scalar tested first.
     if type(y) is not float64 and (type(y) is complex or y.dtype.kind == "c"):
         a, b = conj(a), conj(b)
     if not wanted[1]:
@@ -76,7 +79,8 @@ def divide_frule(tangents: Tangents, a: Array, b: Array) -> tuple[Array, Array]:
 def divide_rrule(wanted: Wanted, a: Array, b: Array) -> tuple[Array, Pullback]:
     """The cotangents are dy / b and -y·dy / b."""
     y = a / b
-    divisor, quotient = conj(b), conj(y) if wanted[1] else ZERO
+    divisor = conj(b)
+    quotient = conj(y) if wanted[1] else ZERO
 
     def divide_pullback(dy: Array) -> Tangents:
         da = dy / divisor
@@ -92,14 +96,16 @@ rules.linear_rule(np.positive, lambda dy: dy)
 def base_slope(a: Array, b: Array) -> Array:
     """∂(aᵇ)/∂a = b·aᵇ⁻¹, which is 0 at b = 0 even for a = 0."""
     if type(b) in (int, float, bool):
-        return 2 * a if b == 2 else b * a ** (b - 1 if b else 0)
+        if b == 2:
+            return 2 * a
+        return b * a ** (b - 1 if b else 0)
     if np.result_type(b).kind in "biu":
         b = b.astype(np.result_type(a, b))  # b - 1 must not wrap around
     return b * a ** np.where((b == 0) & (a == 0), b, b - 1)
 
 
 def exponent_slope(y: Array, a: Array) -> Array:
-    """∂(aᵇ)/∂b = aᵇ·log a, which tends to 0 at a = 0."""
+    """∂(aᵇ)/∂b = aᵇ·log a, which tends to 0 at a = 0, so there it takes log 1 for log 0."""
     dtype = np.result_type(y)
     a = a.astype(dtype, copy=False) if hasattr(a, "dtype") else dtype.type(a)
     return y * np.log(a + (a == 0))
@@ -110,8 +116,10 @@ def power_frule(tangents: Tangents, a: Array, b: Array) -> tuple[Array, Array]:
     """d(aᵇ) = b·aᵇ⁻¹·da + aᵇ·log a·db"""
     da, db = tangents
     y = a**b
-    dy = ZERO if isinstance(da, AbstractZero) else da * base_slope(a, b)
-    return y, dy if isinstance(db, AbstractZero) else dy + db * exponent_slope(y, a)
+    from_a = ZERO if isinstance(da, AbstractZero) else da * base_slope(a, b)
+    if isinstance(db, AbstractZero):
+        return y, from_a
+    return y, from_a + db * exponent_slope(y, a)
 
 
 @rules.rrule(np.power, selective=True)

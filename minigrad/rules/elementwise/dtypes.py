@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 
 from minigrad.extend import DOES_NOT_EXIST, as_array, cast
-from minigrad.rules.common import Batched, is_complex
+from minigrad.rules.common import Batched, for_each, is_complex
 from minigrad.rules.elementwise import rules
-from minigrad.typing import Array, Pullback, Tangents
+from minigrad.typing import Array, Function, Pullback, Tangents
 
 # The engine casts each cotangent to the dtype of its argument.
 rules.linear_rule(np.copy, lambda dy, **layout: dy)
@@ -19,7 +19,8 @@ rules.linear_rule(np.conjugate, np.conjugate)
 @rules.frule(np.astype)
 def astype_frule(tangents: Tangents, x: Array, dtype: Any) -> tuple[Array, Array]:
     y = x.astype(dtype)
-    return y, cast(tangents[0], y.dtype) if y.dtype.kind in "fc" else DOES_NOT_EXIST
+    dy = cast(tangents[0], y.dtype) if y.dtype.kind in "fc" else DOES_NOT_EXIST
+    return y, dy
 
 
 @rules.rrule(np.astype)
@@ -45,6 +46,7 @@ rules.batch(np.imag)(lambda batched, x: np.imag(x))
 
 
 # The functions below choose between a real and a complex result by looking at the numbers.
+# Each function of `np.emath` then calls the ufunc of the same name.
 
 
 @rules.decompose(np.real_if_close)
@@ -64,15 +66,14 @@ def complex_outside(x: Array, low: float = 0.0, high: float = np.inf) -> Array:
     return x.astype(np.complex64 if is_narrow else np.complex128)
 
 
-def continued(name: str, *domain: float) -> None:
-    ufunc = getattr(np, name)
-    rules.decompose(getattr(np.emath, name))(lambda x: ufunc(complex_outside(x, *domain)))
+@for_each(rules.decompose, np.emath.sqrt, np.emath.log, np.emath.log2, np.emath.log10)
+def complex_below_zero(func: Function, x: Array) -> Array:
+    return getattr(np, func.__name__)(complex_outside(x))
 
 
-for name in ("sqrt", "log", "log2", "log10"):
-    continued(name)
-for name in ("arcsin", "arccos", "arctanh"):
-    continued(name, -1.0, 1.0)
+@for_each(rules.decompose, np.emath.arcsin, np.emath.arccos, np.emath.arctanh)
+def complex_beyond_one(func: Function, x: Array) -> Array:
+    return getattr(np, func.__name__)(complex_outside(x, -1.0, 1.0))
 
 
 @rules.decompose(np.emath.logn)
@@ -83,4 +84,6 @@ def logn(n: Array, x: Array) -> Array:
 @rules.decompose(np.emath.power)
 def complex_power(x: Array, p: Array) -> Array:
     p = as_array(p)
-    return np.power(complex_outside(x), p * 1.0 if p.dtype.kind == "i" and np.any(p < 0) else p)
+    if p.dtype.kind == "i" and np.any(p < 0):
+        p = p * 1.0  # NumPy refuses negative integer powers of integers
+    return np.power(complex_outside(x), p)

@@ -12,7 +12,7 @@ from numpy.lib.array_utils import normalize_axis_index
 from minigrad.extend import DOES_NOT_EXIST, ZERO, conj, drop_derivative
 from minigrad.rules.common import Batched, is_complex
 from minigrad.rules.elementwise import rules
-from minigrad.rules.elementwise.smooth import direction
+from minigrad.rules.elementwise.smooth import over_radius
 from minigrad.typing import Array, Pullback, Tangents
 
 # Magnitude and phase. None of these is holomorphic, so a scalar_rule would be wrong for them.
@@ -20,7 +20,8 @@ from minigrad.typing import Array, Pullback, Tangents
 
 @rules.frule(np.absolute)
 def absolute_frule(tangents: Tangents, x: Array) -> tuple[Array, Array]:
-    return np.absolute(x), conj(np.sign(x)) * tangents[0]  # the engine takes the real part
+    """d|x| = Re(conj(sign x)·dx). The engine takes the real part."""
+    return np.absolute(x), conj(np.sign(x)) * tangents[0]
 
 
 @rules.rrule(np.absolute)
@@ -29,9 +30,9 @@ def absolute_rrule(x: Array) -> tuple[Array, Pullback]:
     return np.absolute(x), lambda dy: (dy * phase,)
 
 
-def turn(phase: Array, z: Array, dz: Array) -> Array:
-    """How z/|z| moves: only the part of dz across z turns it. This map is its own adjoint."""
-    return 1j * phase * direction(np.imag(conj(phase) * dz), np.absolute(z))
+def phase_tangent(phase: Array, z: Array, dz: Array) -> Array:
+    """d(z/|z|) = i·u·Im(ū·dz) / |z|, where u is the phase z/|z|. This map is its own adjoint."""
+    return 1j * phase * over_radius(np.imag(conj(phase) * dz), np.absolute(z))
 
 
 @rules.frule(np.sign)
@@ -39,7 +40,7 @@ def sign_frule(tangents: Tangents, z: Array) -> tuple[Array, Array] | None:
     if not is_complex(z):
         return None
     phase = np.sign(z)
-    return phase, turn(phase, z, tangents[0])
+    return phase, phase_tangent(phase, z, tangents[0])
 
 
 @rules.rrule(np.sign)
@@ -47,7 +48,7 @@ def sign_rrule(z: Array) -> tuple[Array, Pullback] | None:
     if not is_complex(z):
         return None
     phase = np.sign(z)
-    return phase, lambda dy: (turn(phase, z, dy),)
+    return phase, lambda dy: (phase_tangent(phase, z, dy),)
 
 
 @rules.decompose(np.sign)
@@ -58,30 +59,24 @@ def real_sign(x: Array) -> Array:
 
 @rules.decompose(np.angle)
 def angle(z: Array, deg: bool = False) -> Array:
-    radians = (
-        np.arctan2(np.imag(z), np.real(z)) if is_complex(z) else np.arctan2(0, drop_derivative(z))
-    )
+    if is_complex(z):
+        radians = np.arctan2(np.imag(z), np.real(z))
+    else:
+        radians = np.arctan2(0, drop_derivative(z))  # a step from π to 0
     return radians * (180 / math.pi) if deg else radians
 
 
-def flat(y: Array, *args: Array) -> Array:
-    """The slope by an argument that only decides which piece applies."""
-    return ZERO
-
-
-def one(y: Array, *args: Array) -> Array:
-    return 1.0
-
+# The slope is ZERO for an argument that only decides which piece applies.
 
 rules.scalar_rule(np.fabs, lambda y, x: np.sign(x))
-rules.scalar_rule(np.copysign, lambda y, a, b: np.sign(a) * np.sign(y), flat)
-rules.scalar_rule(np.heaviside, flat, lambda y, x, at_zero: x == 0)
-rules.scalar_rule(np.nextafter, one, flat)
+rules.scalar_rule(np.copysign, lambda y, a, b: np.sign(a) * np.sign(y), lambda y, a, b: ZERO)
+rules.scalar_rule(np.heaviside, lambda y, x, at_zero: ZERO, lambda y, x, at_zero: x == 0)
+rules.scalar_rule(np.nextafter, lambda y, a, b: 1.0, lambda y, a, b: ZERO)
 
-# Remainders. Each is a - q·b for a whole number q, which a/b alone could round past.
+# A remainder is a - q·b for a whole number q. Rounding a/b could give a q that is off by one.
 
-rules.scalar_rule(np.remainder, one, lambda y, a, b: -np.floor_divide(a, b))
-rules.scalar_rule(np.fmod, one, lambda y, a, b: np.rint((y - a) / b))
+rules.scalar_rule(np.remainder, lambda y, a, b: 1.0, lambda y, a, b: -np.floor_divide(a, b))
+rules.scalar_rule(np.fmod, lambda y, a, b: 1.0, lambda y, a, b: np.rint((y - a) / b))
 rules.decompose(np.divmod)(lambda a, b: (np.floor_divide(a, b), np.remainder(a, b)))
 
 
@@ -110,7 +105,7 @@ def frexp_rrule(x: Array) -> tuple[Array, Pullback]:
 rules.linear_rule(np.ldexp, np.ldexp)
 
 
-# `unwrap` adds whole periods to its argument.
+# `unwrap` adds whole periods to its argument, so its derivative is the identity.
 
 
 @rules.frule(np.unwrap)

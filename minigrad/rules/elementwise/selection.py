@@ -14,17 +14,18 @@ from minigrad.typing import Array, Pullback, Tangents
 
 @rules.frule(np.where)
 def where_frule(tangents: Tangents, condition: Array, *choices: Array) -> tuple[Array, Array]:
+    """d where(c, a, b) = where(c, da, db)"""
     y: Array = np.where(condition, *choices)
     if all(isinstance(t, AbstractZero) for t in tangents[1:]):
         return y, ZERO
-    dy: Array = np.where(
-        condition, *(0 if isinstance(t, AbstractZero) else t for t in tangents[1:])
-    )
+    dchoices = [0 if isinstance(t, AbstractZero) else t for t in tangents[1:]]
+    dy: Array = np.where(condition, *dchoices)
     return y, dy if dy.shape == y.shape else broadcast(dy, y.shape, like=y)
 
 
 @rules.rrule(np.where, selective=True)
 def where_rrule(wanted: Wanted, condition: Array, *choices: Array) -> tuple[Array, Pullback]:
+    """The cotangents are where(c, dy, 0) and where(c, 0, dy)."""
     shapes = [shape_of(choice) for choice in choices]
 
     def where_pullback(dy: Array) -> Tangents:
@@ -43,36 +44,35 @@ def where_batch(batched: Batched, *args: Array) -> Array:
     return np.where(*align_examples(batched, args)) if len(args) == 3 else None
 
 
-@primitive(pure=True)
-def share(y: Array, a: Array, b: Array) -> Array:
-    """The weight of `a` in max(a, b), with the dtype of `y`: 1 or 0, ½ at a tie, NaN at a NaN."""
+@primitive(pure=True, elementwise=True)
+def max_slope(y: Array, a: Array, b: Array) -> Array:
+    """∂max(a, b)/∂a in the dtype of `y`: 1 if a > b, 0 if a < b, ½ at a tie and NaN at a NaN."""
     above, below = a >= b, a <= b
     weight = above.astype(y.dtype)
     # Ties and NaNs are rare, and on the host it costs little to look for them.
     if type(above) in (np.ndarray, np.bool_) and not np.count_nonzero(above == below):
         return weight
     with np.errstate(invalid="ignore"):
-        return weight / (weight + below)
+        return weight / (weight + below)  # 1/2 if both comparisons hold, 0/0 if neither does
 
 
-def share_ignoring_nan(y: Array, a: Array, b: Array, rival: Array) -> Array:
-    """Where just one of `a` and `b` is NaN, the other has all the weight."""
-    return np.where(np.isnan(a) == np.isnan(b), share(y, a, b), np.isnan(rival))
+def fmax_slope(y: Array, a: Array, b: Array, other: Array) -> Array:
+    """`max_slope`, but where just one of `a` and `b` is NaN: 1 if `other` is that one, else 0."""
+    return np.where(np.isnan(a) == np.isnan(b), max_slope(y, a, b), np.isnan(other))
 
 
-rules.non_differentiable(share)
-rules.batch(share)(lambda batched, *args: share(*align_examples(batched, args)))
-rules.scalar_rule(np.maximum, share, lambda y, a, b: share(y, b, a))
-rules.scalar_rule(np.minimum, lambda y, a, b: share(y, b, a), share)
+rules.non_differentiable(max_slope)
+rules.scalar_rule(np.maximum, max_slope, lambda y, a, b: max_slope(y, b, a))
+rules.scalar_rule(np.minimum, lambda y, a, b: max_slope(y, b, a), max_slope)
 rules.scalar_rule(
     np.fmax,
-    lambda y, a, b: share_ignoring_nan(y, a, b, rival=b),
-    lambda y, a, b: share_ignoring_nan(y, b, a, rival=a),
+    lambda y, a, b: fmax_slope(y, a, b, other=b),
+    lambda y, a, b: fmax_slope(y, b, a, other=a),
 )
 rules.scalar_rule(
     np.fmin,
-    lambda y, a, b: share_ignoring_nan(y, b, a, rival=b),
-    lambda y, a, b: share_ignoring_nan(y, a, b, rival=a),
+    lambda y, a, b: fmax_slope(y, b, a, other=b),
+    lambda y, a, b: fmax_slope(y, a, b, other=a),
 )
 
 
@@ -88,7 +88,8 @@ def clip(
 ) -> Array:
     if (min is not None or max is not None) and (a_min is not None or a_max is not None):
         raise ValueError("pass the bounds of clip as `a_min` and `a_max`, or as `min` and `max`")
-    low, high = a_min if min is None else min, a_max if max is None else max
+    low = a_min if min is None else min
+    high = a_max if max is None else max
     options = {} if dtype is None else {"dtype": dtype, "casting": casting}
     if low is None and high is None:
         return np.positive(a, **options)
@@ -96,7 +97,7 @@ def clip(
     return raised if high is None else np.minimum(raised, high, **options)
 
 
-# What the method of a plain array calls, given a traced bound.
+# `array.clip(bound)` calls this private ufunc, when the array is plain and the bound is traced.
 CLIP_UFUNC = np._core.umath.clip  # type: ignore[attr-defined]
 rules.decompose(CLIP_UFUNC)(clip)
 

@@ -1,7 +1,7 @@
-"""Smooth functions of one or two numbers: a partial derivative for each argument.
+"""Smooth functions of one or two numbers: a slope `lambda y, *args` for each argument.
 
 Where the textbook formula would overflow or cancel, the slope is a primitive with a rule of its
-own, so that the second derivative is accurate too.
+own, so that the second derivative is accurate too. Throughout, `y` is the function's result.
 """
 
 import math
@@ -44,21 +44,23 @@ def logistic(x: Array) -> Array:
 
 @primitive(pure=True)
 @np.errstate(over="ignore", invalid="ignore")
-def lead(a: Array, b: Array) -> Array:
-    """a - b, where equal infinities tie: two probabilities of 0 must not make a NaN."""
+def difference(a: Array, b: Array) -> Array:
+    """a - b, but 0 for equal infinities, so that logaddexp(-inf, -inf) has slopes ½, not NaN."""
     return np.where(a == b, 0, a - b)
 
 
 rules.scalar_rule(logistic, lambda y, x: y * logistic(-x))
-rules.scalar_rule(lead, lambda y, a, b: 1.0, lambda y, a, b: -1.0)
+rules.scalar_rule(difference, lambda y, a, b: 1.0, lambda y, a, b: -1.0)
 # The usual exp(a - y) is wrong once y has rounded to a.
 rules.scalar_rule(
-    np.logaddexp, lambda y, a, b: logistic(lead(a, b)), lambda y, a, b: logistic(lead(b, a))
+    np.logaddexp,
+    lambda y, a, b: logistic(difference(a, b)),
+    lambda y, a, b: logistic(difference(b, a)),
 )
 rules.scalar_rule(
     np.logaddexp2,
-    lambda y, a, b: logistic(LN2 * lead(a, b)),
-    lambda y, a, b: logistic(LN2 * lead(b, a)),
+    lambda y, a, b: logistic(LN2 * difference(a, b)),
+    lambda y, a, b: logistic(LN2 * difference(b, a)),
 )
 
 # Circular and hyperbolic functions
@@ -79,7 +81,7 @@ rules.scalar_rule(np.cos, lambda y, x: -np.sin(x))
 rules.scalar_rule(np.tan, lambda y, x: sech_squared(1j * x) if is_complex(x) else 1 + y * y)
 rules.scalar_rule(np.sinh, lambda y, x: np.cosh(x))
 rules.scalar_rule(np.cosh, lambda y, x: np.sinh(x))
-rules.scalar_rule(np.tanh, lambda y, x: sech_squared(x))
+rules.scalar_rule(np.tanh, lambda y, x: sech_squared(x))  # 1 - y²
 rules.scalar_rule(sech_squared, lambda y, x: -2 * y * np.tanh(x))
 for to_radians, to_degrees in ((np.deg2rad, np.rad2deg), (np.radians, np.degrees)):
     rules.scalar_rule(to_radians, lambda y, x: math.pi / 180)
@@ -117,7 +119,7 @@ def over_radius_squared(x: Array, a: Array, b: Array) -> Array:
     return np.where(np.isinf(radius), np.zeros_like(radius), x) / radius / radius
 
 
-def direction(x: Array, radius: Array) -> Array:
+def over_radius(x: Array, radius: Array) -> Array:
     """x / radius. At the origin it is 0, and so are its derivatives."""
     return x / np.where(radius == 0, np.inf, radius)
 
@@ -125,16 +127,16 @@ def direction(x: Array, radius: Array) -> Array:
 @primitive(pure=True)
 @np.errstate(invalid="ignore")
 def cosine(a: Array, b: Array) -> Array:
-    """a / hypot(a, b). By the quotient rule its slope would cancel where a dwarfs b."""
+    """a / hypot(a, b). The quotient rule for its slope would lose every digit where |a| ≫ |b|."""
     radius = np.hypot(a, b)
     along_a = np.isinf(a) & np.isfinite(b)
-    return np.where(along_a, np.copysign(np.ones_like(radius), a), direction(a, radius))
+    return np.where(along_a, np.copysign(np.ones_like(radius), a), over_radius(a, radius))
 
 
 rules.scalar_rule(
     cosine,
-    lambda y, a, b: direction(np.square(cosine(b, a)), np.hypot(a, b)),
-    lambda y, a, b: direction(-y * cosine(b, a), np.hypot(a, b)),
+    lambda y, a, b: over_radius(np.square(cosine(b, a)), np.hypot(a, b)),
+    lambda y, a, b: over_radius(-y * cosine(b, a), np.hypot(a, b)),
 )
 rules.scalar_rule(arctan_slope, lambda y, x: -2 * (x * y) * y)
 rules.scalar_rule(one_minus_square, lambda y, x: -2 * x)

@@ -8,6 +8,7 @@ import math
 import numpy as np
 
 from minigrad import primitive
+from minigrad.extend import as_inexact
 from minigrad.rules.elementwise import rules
 from minigrad.typing import Array
 
@@ -15,13 +16,9 @@ _TERMS = 14  # of the series for sinc: 2²⁸/28! is below the rounding error
 _NODES = 64  # of the quadrature for i0: enough for every x at which it is finite
 
 
-def widened(x: Array) -> Array:
-    return x.astype(np.promote_types(x.dtype, np.float64), copy=False)
-
-
 @primitive(pure=True)
 def sinc_derivative(x: Array, *, order: int) -> Array:
-    t = math.pi * widened(x)
+    t = math.pi * as_inexact(x, np.float64)
     is_near = np.abs(t) < 2
     near, far = np.where(is_near, t, 0), np.where(is_near, 2, t)
 
@@ -49,7 +46,8 @@ def i0_derivative(x: Array, *, order: int) -> Array:
 
     The midpoint rule converges geometrically on a periodic function, and no terms cancel.
     """
-    wide, hyperbolic = widened(x), np.sinh if order % 2 else np.cosh
+    wide = as_inexact(x, np.float64)
+    hyperbolic = np.sinh if order % 2 else np.cosh
     cosines = (math.cos(math.pi / 2 * (k + 0.5) / _NODES) for k in range(_NODES))
     mean: Array = sum(c**order / _NODES * hyperbolic(c * wide) for c in cosines)
     return mean.astype(x.dtype)

@@ -7,7 +7,7 @@ import numpy as np
 
 from minigrad import BatchingError, tree
 from minigrad.extend import accumulate, align_examples, assign, get_items, with_batch_axis
-from minigrad.rules.common import Batched, shape_of
+from minigrad.rules.common import Batched, example_shape, for_each, shape_of
 from minigrad.rules.indexing import rules
 from minigrad.typing import Array, Function
 
@@ -15,12 +15,13 @@ from minigrad.typing import Array, Function
 class BatchIndex(NamedTuple):
     """An index into a whole batch, whose selection has the batch axis first.
 
-    The axes of index arrays come right after it, at `found`. One example has them at `wanted`.
+    The axes that index arrays make come right after it, at `source`. To match what NumPy gives
+    for one example, they must be moved to `destination`.
     """
 
     entries: tuple[Any, ...]
-    found: list[int]
-    wanted: list[int]
+    source: list[int]
+    destination: list[int]
 
 
 def _is_mask(entry: Any) -> bool:
@@ -37,6 +38,18 @@ def _axes_used(entry: Any) -> int:
     return len(shape_of(entry)) if _is_mask(entry) else 1
 
 
+def _axes_made(entry: Any, is_batched: bool = False) -> int:
+    """How many axes an index array gives to the selection. A mask gives one, whatever its rank."""
+    return 1 if _is_mask(entry) else len(example_shape(entry, is_batched))
+
+
+def selection_rank(index: tuple[Any, ...], ndim: int) -> int:
+    """`x[index].ndim`, for an `x` with `ndim` axes."""
+    advanced = [entry for entry in index if _is_advanced(entry)]
+    added = sum(entry is None for entry in index) + max(map(_axes_made, advanced), default=0)
+    return ndim + added - sum(map(_axes_used, advanced))
+
+
 def batch_index(index: Any, flags: Any, ndim: int, examples: Array) -> BatchIndex:
     """`examples` picks each example's array from the batch; `ndim` is the rank of one."""
     entries, batched = (x if type(x) is tuple else (x,) for x in (index, flags))
@@ -47,23 +60,22 @@ def batch_index(index: Any, flags: Any, ndim: int, examples: Array) -> BatchInde
             "indexing with a batched mask gives a shape that can differ between examples.",
             "Keep the shape fixed, as np.where(mask, x, 0.0) does, or loop in Python.",
         )
-    places = [i for i, entry in enumerate(entries) if _is_advanced(entry)]
-    rank = max(
-        1 if _is_mask(entries[i]) else len(shape_of(entries[i])) - batched[i] for i in places
-    )
+    advanced = [i for i, entry in enumerate(entries) if _is_advanced(entry)]
+    rank = max(_axes_made(entries[i], batched[i]) for i in advanced)
+    # NumPy puts the arrays' axes first, unless the arrays are adjacent: then they stay in place.
     start = 0
-    if places[-1] - places[0] == len(places) - 1:  # adjacent arrays stay where they are
+    if advanced[-1] - advanced[0] == len(advanced) - 1:
         if not any(batched):
             return BatchIndex((slice(None), *entries), [], [])
         spare = ndim - sum(map(_axes_used, entries))
-        start = sum(spare if entry is Ellipsis else 1 for entry in entries[: places[0]])
+        start = sum(spare if entry is Ellipsis else 1 for entry in entries[: advanced[0]])
 
-    def spread(batch: Array) -> Array:
+    def aligned(batch: Array) -> Array:
         return batch.reshape((len(batch), *[1] * (rank + 1 - batch.ndim), *batch.shape[1:]))
 
-    full = [spread(e) if flag else e for flag, e in zip(batched, entries, strict=True)]
-    found = list(range(1, rank + 1))
-    return BatchIndex((spread(examples), *full), found, [axis + start for axis in found])
+    full = [aligned(e) if flag else e for flag, e in zip(batched, entries, strict=True)]
+    source = list(range(1, rank + 1))
+    return BatchIndex((aligned(examples), *full), source, [axis + start for axis in source])
 
 
 def batch_size(batched: Batched, args: tuple[Any, ...]) -> int:
@@ -75,44 +87,35 @@ def batch_size(batched: Batched, args: tuple[Any, ...]) -> int:
 def getitem_batch(batched: Batched, x: Array, index: Any) -> Array:
     examples = np.arange(batch_size(batched, (x, index)))
     if not batched[0]:
-        x, examples = x[None], 0 * examples
+        x, examples = x[None], np.zeros_like(examples)  # every example reads the one array
     plan = batch_index(index, batched[1], x.ndim - 1, examples)
     y = get_items(x, plan.entries)
     if y.ndim == 1:
-        return y.copy()  # a scalar is no view, so a later write in place must not show
-    return y if plan.found == plan.wanted else np.moveaxis(y, plan.found, plan.wanted)
+        return y.copy()  # each example is a scalar, which a later write into `x` must not change
+    return y if plan.source == plan.destination else np.moveaxis(y, plan.source, plan.destination)
 
 
-def write_batch(how: Function) -> None:
-    @rules.batch(how)
-    def rule(batched: Batched, x: Array, index: Any, value: Array, inplace: bool = False) -> Array:
-        size = batch_size(batched, (x, index, value))
-        x, inplace = with_batch_axis(x, batched[0], size), inplace and batched[0]
-        value_shape = shape_of(value)[batched[2] :]
-        if batched[1] is True and _is_mask(index) and not any(n != 1 for n in value_shape):
-            # One value for all the chosen entries needs no count of them.
-            mask = index.reshape(index.shape + (1,) * (x.ndim - index.ndim))
-            _, value = align_examples((True, batched[2]), (x, value))
-            chosen: Array = np.where(mask, value if how is assign else x + value, x)
-            return chosen.astype(x.dtype)
-        plan = batch_index(index, batched[1], x.ndim - 1, np.arange(size))
-        if value_shape or batched[2]:
-            rank = selection_rank(plan.entries, x.ndim) - 1
-            padded = ((1,) * rank + value_shape)[min(len(value_shape), rank) :]
-            while len(padded) > rank and padded[0] == 1:
-                padded = padded[1:]
-            value = value.reshape((size if batched[2] else 1, *padded))
-            if plan.found != plan.wanted:
-                value = np.moveaxis(value, plan.wanted, plan.found)
-        return how(x, plan.entries, value, inplace=inplace)
-
-
-def selection_rank(index: tuple[Any, ...], ndim: int) -> int:
-    advanced = [entry for entry in index if _is_advanced(entry)]
-    ranks = [1 if _is_mask(entry) else len(shape_of(entry)) for entry in advanced]
-    added = sum(entry is None for entry in index)
-    return ndim + added - sum(map(_axes_used, advanced)) + max(ranks, default=0)
-
-
-write_batch(assign)
-write_batch(accumulate)
+@for_each(rules.batch, assign, accumulate)
+def write_batch(
+    write: Function, batched: Batched, x: Array, index: Any, value: Array, inplace: bool = False
+) -> Array:
+    size = batch_size(batched, (x, index, value))
+    x, inplace = with_batch_axis(x, batched[0], size), inplace and batched[0]
+    value_shape = example_shape(value, batched[2])
+    if batched[1] is True and _is_mask(index) and all(n == 1 for n in value_shape):
+        # With one value for all the masked entries, their number may differ between examples.
+        mask = index.reshape(index.shape + (1,) * (x.ndim - index.ndim))
+        _, value = align_examples((True, batched[2]), (x, value))
+        chosen: Array = np.where(mask, value if write is assign else x + value, x)
+        return chosen.astype(x.dtype)
+    plan = batch_index(index, batched[1], x.ndim - 1, np.arange(size))
+    if value_shape or batched[2]:
+        # Give the value the selection's rank, by adding or dropping leading axes of length 1.
+        rank = selection_rank(plan.entries, x.ndim) - 1
+        padded = (1,) * (rank - len(value_shape)) + value_shape
+        while len(padded) > rank and padded[0] == 1:
+            padded = padded[1:]
+        value = value.reshape((size if batched[2] else 1, *padded))
+        if plan.source != plan.destination:
+            value = np.moveaxis(value, plan.destination, plan.source)
+    return write(x, plan.entries, value, inplace=inplace)

@@ -1,4 +1,4 @@
-"""`np.take` and its kin: other ways to write `x[index]`."""
+"""Functions that gather entries, such as `np.take`, each written as `x[index]`."""
 
 from typing import Any
 
@@ -7,6 +7,7 @@ from numpy.lib.array_utils import normalize_axis_index
 
 from minigrad.extend import as_array, checked_cast, get_items, is_traced
 from minigrad.rules.indexing import rules
+from minigrad.rules.shapes.reshaping import items_along
 from minigrad.typing import Array
 
 
@@ -17,7 +18,7 @@ def as_integers(indices: Any) -> Array:
 
 
 def in_bounds(indices: Array, size: int, mode: str) -> Array:
-    """Apply the `mode` of `np.take` and `np.choose`. For "raise", indexing itself will."""
+    """Apply the `mode` of `np.take` and `np.choose`. For "raise", indexing does the raising."""
     if mode not in ("raise", "wrap", "clip"):
         raise ValueError(f"mode must be one of 'clip', 'raise' or 'wrap', not {mode!r}")
     if mode == "raise" or size == 0:
@@ -28,10 +29,10 @@ def in_bounds(indices: Array, size: int, mode: str) -> Array:
 @rules.decompose(np.take)
 def take(a: Array, indices: Any, axis: int | None = None, mode: str = "raise") -> Array:
     if axis is None or np.ndim(a) == 0:
-        a, axis = (a if np.ndim(a) == 1 else np.ravel(a)), axis or 0
-    axis = normalize_axis_index(axis, a.ndim)
+        a = a if np.ndim(a) == 1 else np.ravel(a)
+    axis = normalize_axis_index(0 if axis is None else axis, a.ndim)
     indices = in_bounds(as_integers(indices), a.shape[axis], mode)
-    taken = get_items(a, (*[slice(None)] * axis, indices))
+    taken = items_along(a, axis, indices)
     # Indexing would give a view for one integer, and put the axes of the indices first in memory.
     return taken if indices.ndim and axis == 0 else taken.copy()
 
@@ -66,7 +67,7 @@ def choose(a: Array, choices: Array, mode: str = "raise") -> Array:
     options, count = list(choices), len(choices)
     picks = in_bounds(as_integers(a), count, mode)
     if is_traced(picks):
-        picks = np.where(picks < 0, count, picks)  # so that indexing refuses it
+        picks = np.where(picks < 0, count, picks)  # out of bounds, so that indexing raises
     elif np.any((picks < 0) | (picks >= count)):
         raise ValueError("invalid entry in choice array")
     dtype = np.result_type(*options)

@@ -20,7 +20,7 @@ from minigrad.extend import (
     sum_to_shape,
     zeros,
 )
-from minigrad.rules.common import Wanted, shape_of
+from minigrad.rules.common import Wanted, for_each, shape_of
 from minigrad.rules.indexing import rules
 from minigrad.typing import Array, Function, Pullback, Tangents
 
@@ -29,11 +29,13 @@ _PLAIN = (np.ndarray, np.float64, np.float32)
 
 @rules.frule(operator.getitem)
 def getitem_frule(tangents: Tangents, x: Array, index: Any) -> tuple[Array, Array]:
+    """d(x[index]) = dx[index]"""
     return get_items(x, index), get_items(tangents[0], index)
 
 
 @rules.rrule(operator.getitem)
 def getitem_rrule(x: Array, index: Any) -> tuple[Array, Pullback]:
+    """The cotangent is zeros with dy added at `index`. An `Increment` can skip the zeros."""
     shape = x.shape
 
     def getitem_pullback(dy: Array) -> Tangents:
@@ -48,26 +50,22 @@ def getitem_rrule(x: Array, index: Any) -> tuple[Array, Pullback]:
     return get_items(x, index), getitem_pullback
 
 
-def write_frule(how: Function) -> None:
-    @rules.frule(how)
-    def frule(
-        tangents: Tangents, x: Array, index: Any, value: Array, inplace: bool = False
-    ) -> tuple[Array, Array]:
-        dx, _, dvalue = tangents
-        y = how(x, index, value, inplace=inplace)
-        if y.dtype.kind not in "fc":
-            return y, DOES_NOT_EXIST
-        if isinstance(dx, AbstractZero):
-            dx, inplace = zeros(y.shape, y.dtype, y), True
-        dvalue = 0 if isinstance(dvalue, AbstractZero) else cast(dvalue, y.dtype)
-        return y, how(dx, index, dvalue, inplace=inplace)
+@for_each(rules.frule, assign, accumulate)
+def write_frule(
+    write: Function, tangents: Tangents, x: Array, index: Any, value: Array, inplace: bool = False
+) -> tuple[Array, Array]:
+    """A write is linear in `x` and `value` together, so the tangents get the same write."""
+    dx, _, dvalue = tangents
+    y = write(x, index, value, inplace=inplace)
+    if y.dtype.kind not in "fc":
+        return y, DOES_NOT_EXIST
+    if isinstance(dx, AbstractZero):
+        dx, inplace = zeros(y.shape, y.dtype, y), True
+    dvalue = 0 if isinstance(dvalue, AbstractZero) else cast(dvalue, y.dtype)
+    return y, write(dx, index, dvalue, inplace=inplace)
 
 
-write_frule(assign)
-write_frule(accumulate)
-
-
-def to_value(selected: Array, shape: tuple[int, ...]) -> Array:
+def value_cotangent(selected: Array, shape: tuple[int, ...]) -> Array:
     """The cotangent of a written value. NumPy lets it have extra leading axes of length 1."""
     if len(shape) > selected.ndim:
         selected = selected.reshape((1,) * (len(shape) - selected.ndim) + selected.shape)
@@ -75,12 +73,13 @@ def to_value(selected: Array, shape: tuple[int, ...]) -> Array:
 
 
 def last_writes(selected: Array, shape: tuple[int, ...], index: Any) -> Array:
-    """Where an index repeats, the last write stands and the others have no effect."""
-    turns = on_device_of(selected, np.arange(selected.size).reshape(selected.shape))
-    is_plain = type(turns) is np.ndarray and not is_traced(index)
-    marks = np.empty(shape, np.intp) if is_plain else zeros(shape, turns.dtype, turns)
-    stood = get_items(assign(marks, index, turns, inplace=True), index) == turns
-    return np.where(stood, selected, 0)
+    """`selected`, with 0 for each write that a later one to the same entry overwrites."""
+    # Number the writes, write those numbers, and see which of them can be read back.
+    order = on_device_of(selected, np.arange(selected.size).reshape(selected.shape))
+    is_plain = type(order) is np.ndarray and not is_traced(index)
+    scratch = np.empty(shape, np.intp) if is_plain else zeros(shape, order.dtype, order)
+    is_last = get_items(assign(scratch, index, order, inplace=True), index) == order
+    return np.where(is_last, selected, 0)
 
 
 @rules.rrule(assign, selective=True, writes=True)
@@ -95,14 +94,11 @@ def assign_rrule(
             selected = get_items(dy, index).copy()  # `dy` is about to be overwritten
             if may_repeat(index):
                 selected = last_writes(selected, dy.shape, index)
-            dvalue = to_value(selected, value_shape)
+            dvalue = value_cotangent(selected, value_shape)
+        # The entries of `x` that were overwritten have no effect on the result.
+        return owned(lambda: assign(dy, index, 0, inplace=True)), DOES_NOT_EXIST, dvalue
 
-        def cleared() -> Array:
-            return assign(dy, index, 0, inplace=True)
-
-        return handed_over(cleared), DOES_NOT_EXIST, dvalue
-
-    # A constant `x` is a copy that the trace may share with other calls.
+    # A constant `x` is a copy that the trace may share with other calls, so it must not change.
     return assign(x, index, value, inplace=inplace and bool(wanted[0])), assign_pullback
 
 
@@ -113,12 +109,12 @@ def accumulate_rrule(
     value_shape = shape_of(value)
 
     def accumulate_pullback(dy: Array) -> Tangents:
-        dvalue = to_value(get_items(dy, index).copy(), value_shape) if wanted[2] else ZERO
-        return handed_over(lambda: dy), DOES_NOT_EXIST, dvalue
+        dvalue = value_cotangent(get_items(dy, index).copy(), value_shape) if wanted[2] else ZERO
+        return owned(lambda: dy), DOES_NOT_EXIST, dvalue
 
     return accumulate(x, index, value, inplace=inplace and bool(wanted[0])), accumulate_pullback
 
 
-def handed_over(compute: Function) -> Increment:
-    """Give the sweep a cotangent that nothing else holds, so the next write need not copy it."""
+def owned(compute: Function) -> Increment:
+    """Mark a cotangent as held by nothing else, so that the sweep may overwrite it uncopied."""
     return Increment(compute, lambda total: accumulate(total, ..., compute(), inplace=True))

@@ -1,22 +1,22 @@
-"""Sorting and its kin. Each finds where its entries came from, and tangents travel with them."""
+"""Sorting, searching and `unique`. A tangent moves to wherever its entry moves."""
 
 from typing import Any
 
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
-from minigrad.extend import DOES_NOT_EXIST, accumulate, as_array, get_items, zeros
-from minigrad.rules.common import Batched
+from minigrad.extend import DOES_NOT_EXIST, accumulate, as_array, get_items, with_batch_axis, zeros
+from minigrad.rules.common import Batched, flatten_examples, for_each, list_of_batches
 from minigrad.rules.indexing import rules
-from minigrad.rules.reductions.axes_and_masks import as_rows
 from minigrad.typing import Array, Function, Pullback, Tangents
 
 
 @rules.decompose(np.sort)
 def sort(x: Array, axis: int | None = -1, kind: Any = None, stable: Any = None) -> Array:
-    np.sort(np.zeros(0), kind=kind, stable=stable)  # refuses bad options; stable suits the rest
+    np.sort(np.zeros(0), kind=kind, stable=stable)  # NumPy checks the options
     if axis is None:
         x, axis = np.ravel(x), -1
+    # A stable sort is a valid answer for every `kind`, and fixes where tied entries go.
     return np.take_along_axis(x, np.argsort(x, axis=axis, kind="stable"), axis)
 
 
@@ -25,7 +25,7 @@ def sort_complex(x: Array) -> Array:
     return np.sort(x).astype(np.sort_complex(np.zeros(0, x.dtype)).dtype)
 
 
-def carried(values: Array, before: Array, after: Array, axis: int | None) -> Array:
+def permuted(values: Array, before: Array, after: Array, axis: int | None) -> Array:
     """Rearrange `values` in the way that turns `before` into `after`: match entries by rank."""
     if axis is None:
         values, before, after, axis = np.ravel(values), np.ravel(before), np.ravel(after), 0
@@ -40,7 +40,7 @@ def partition_frule(
     tangents: Tangents, x: Array, kth: Any, axis: int | None = -1, **options: Any
 ) -> tuple[Array, Array]:
     y = np.partition(x, kth, axis, **options)
-    return y, carried(tangents[0], x, y, axis)
+    return y, permuted(tangents[0], x, y, axis)
 
 
 @rules.rrule(np.partition)
@@ -48,18 +48,53 @@ def partition_rrule(
     x: Array, kth: Any, axis: int | None = -1, **options: Any
 ) -> tuple[Array, Pullback]:
     y = np.partition(x, kth, axis, **options)
-    return y, lambda dy: (carried(dy, y, x, axis).reshape(x.shape), DOES_NOT_EXIST)
+    return y, lambda dy: (permuted(dy, y, x, axis).reshape(x.shape), DOES_NOT_EXIST)
 
 
-@rules.batch(np.partition)
-def partition_batch(
-    batched: Batched, x: Array, kth: Any, axis: int | None = -1, **options: Any
+@for_each(rules.batch, np.argsort, np.partition, np.argpartition)
+def sorting_batch(
+    func: Function, batched: Batched, x: Array, *kth: Any, axis: int | None = -1, **options: Any
 ) -> Array:
-    if np.any(batched[1]):
+    if np.any(batched[1:]):
         return None
-    if axis is None:
-        x, axis = as_rows(x, tuple(range(1, x.ndim))), 0
-    return np.partition(x, kth, normalize_axis_index(axis, x.ndim - 1) + 1, **options)
+    # The two that return indices take a scalar as a vector; `np.partition` refuses one.
+    if axis is None or (x.ndim == 1 and func is not np.partition):
+        x, axis = flatten_examples(x), axis or 0
+    return func(x, *kth, normalize_axis_index(axis, x.ndim - 1) + 1, **options)
+
+
+@rules.batch(np.lexsort)
+def lexsort_batch(batched: Batched, keys: Array, axis: int = -1) -> Array:
+    keys = list_of_batches(batched[0], keys)
+    if keys[0].ndim == 1:
+        return None
+    return np.lexsort(tuple(keys), normalize_axis_index(axis, keys[0].ndim - 1) + 1)
+
+
+def precedes(a: Array, b: Array) -> Array:
+    """a < b in the order of `np.sort`, where NaN comes last."""
+    return (a < b) | (np.isnan(b) & ~np.isnan(a))
+
+
+@rules.batch(np.searchsorted)
+def searchsorted_batch(
+    batched: Batched, a: Array, v: Array, side: Any = "left", sorter: Array = None
+) -> Array:
+    if not batched[0]:
+        return np.searchsorted(a, v, side=side, sorter=sorter)
+    if a.ndim != 2 or side not in ("left", "right") or sorter is not None or not a.shape[1]:
+        return None
+    # One binary search for all the examples: settle each bit of the answer, highest first.
+    size, length = a.shape
+    v = with_batch_axis(v, batched[1], size)
+    example = np.arange(size).reshape(size, *[1] * (v.ndim - 1))
+    found: Array = np.zeros_like(v, np.intp)
+    for bit in reversed(range(length.bit_length())):
+        trial = np.minimum(found + 2**bit, length)
+        entry = get_items(a, (example, trial - 1))
+        goes_after = precedes(entry, v) if side == "left" else ~precedes(v, entry)
+        found = np.where(goes_after, trial, found)
+    return found
 
 
 def unique_and_sources(x: Array, options: dict[str, Any]) -> tuple[Array, Array]:
@@ -68,7 +103,8 @@ def unique_and_sources(x: Array, options: dict[str, Any]) -> tuple[Array, Array]
     extras = [first, *rest] if options.get("return_index") else rest
     axis = options.get("axis")
     before = 0 if axis is None else normalize_axis_index(axis, x.ndim)
-    return (values, *extras) if extras else values, (*[slice(None)] * before, first)
+    y = (values, *extras) if extras else values
+    return y, (*[slice(None)] * before, first)
 
 
 @rules.frule(np.unique)
@@ -76,7 +112,9 @@ def unique_frule(tangents: Tangents, x: Array, **options: Any) -> tuple[Array, A
     y, sources = unique_and_sources(x, options)
     dx = np.ravel(tangents[0]) if options.get("axis") is None else tangents[0]
     dy = get_items(dx, sources)
-    return y, (dy, *[DOES_NOT_EXIST] * (len(y) - 1)) if isinstance(y, tuple) else dy
+    if isinstance(y, tuple):  # the other results are indices and counts
+        return y, (dy, *[DOES_NOT_EXIST] * (len(y) - 1))
+    return y, dy
 
 
 @rules.rrule(np.unique)
@@ -91,21 +129,18 @@ def unique_rrule(x: Array, **options: Any) -> tuple[Array, Pullback]:
     return y, unique_pullback
 
 
-def unique_rules(func: Function, *extras: str) -> None:
-    options: dict[str, Any] = {f"return_{extra}": True for extra in extras}
+@for_each(rules.decompose, np.unique_all, np.unique_counts, np.unique_inverse)
+def named_unique(func: Function, x: Array) -> Array:
+    """These return a named tuple, whose fields say which results of `np.unique` to ask for."""
+    named = type(func(np.zeros(0)))
+    keywords = {"indices": "index", "inverse_indices": "inverse", "counts": "counts"}
+    options: dict[str, Any] = {f"return_{keywords[field]}": True for field in named._fields[1:]}
+    y = named(*np.unique(x, equal_nan=False, **options))
+    if "inverse_indices" in named._fields:
+        return y._replace(inverse_indices=y.inverse_indices.reshape(x.shape))
+    return y
 
-    @rules.decompose(func)
-    def named_unique(x: Array) -> Array:
-        values, *rest = np.unique(x, equal_nan=False, **options)
-        rest = [
-            r.reshape(x.shape) if e == "inverse" else r for e, r in zip(extras, rest, strict=True)
-        ]
-        return type(func(np.zeros(0)))(values, *rest)
 
-
-unique_rules(np.unique_all, "index", "inverse", "counts")
-unique_rules(np.unique_counts, "counts")
-unique_rules(np.unique_inverse, "inverse")
 rules.decompose(np.unique_values)(lambda x: np.unique(x, equal_nan=False))
 
 

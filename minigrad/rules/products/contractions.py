@@ -1,4 +1,4 @@
-"""The other products, each written with `matmul` or `multiply`."""
+"""Products of vectors and tensors that decompose into `matmul`, `einsum` or `multiply`."""
 
 import functools
 import math
@@ -107,8 +107,8 @@ def cross(
         x if x.shape[-1] == 3 else np.concatenate([x, np.zeros_like(x[..., :1])], axis=-1)
         for x in (a, b)
     )
-    one, two = np.array([1, 2, 0]), np.array([2, 0, 1])
-    return np.moveaxis(a[..., one] * b[..., two] - a[..., two] * b[..., one], -1, axisc)
+    j, k = np.array([1, 2, 0]), np.array([2, 0, 1])  # yᵢ = aⱼbₖ - aₖbⱼ for cyclic (i, j, k)
+    return np.moveaxis(a[..., j] * b[..., k] - a[..., k] * b[..., j], -1, axisc)
 
 
 @rules.decompose(np.linalg.cross)
@@ -125,9 +125,7 @@ def linalg_outer(a: Array, b: Array) -> Array:
     return outer(a, b)
 
 
-@rules.decompose(np.linalg.matmul)
-def linalg_matmul(a: Array, b: Array) -> Array:
-    return np.matmul(a, b)
+rules.decompose(np.linalg.matmul)(lambda a, b: np.matmul(a, b))
 
 
 @rules.decompose(np.linalg.multi_dot)
@@ -139,7 +137,7 @@ def multi_dot(arrays: Sequence[Array]) -> Array:
     if len(arrays) == 2:
         return np.dot(*arrays)
     first, *middle, last = map(np.shape, arrays)
-    if {len(first), len(last)} - {1, 2} or any(len(shape) != 2 for shape in middle):
+    if len(first) not in (1, 2) or len(last) not in (1, 2) or any(len(s) != 2 for s in middle):
         raise np.linalg.LinAlgError("multi_dot takes matrices, and a vector at either end")
     sizes = [math.prod(first[:-1]), first[-1], *(shape[1] for shape in middle), math.prod(last[1:])]
 

@@ -1,5 +1,6 @@
-"""`convolve` and `correlate`. A convolution is bilinear, and its adjoints are convolutions too,
-so no pass needs more memory than its arguments take.
+"""`convolve` and `correlate`.
+
+A convolution is bilinear, and its adjoints are convolutions too, so no matrix is ever built.
 """
 
 from typing import Any
@@ -43,6 +44,7 @@ def convolution_frule(tangents: Tangents, a: Array, b: Array, full: bool) -> tup
 @rules.rrule(convolution, selective=True)
 def convolution_rrule(wanted: Wanted, a: Array, b: Array, full: bool) -> tuple[Array, Pullback]:
     def adjoint(dy: Array, x: Array, other: Array) -> Array:
+        # Convolve dy with the reversed other factor, in the mode that gives the length of `x`.
         grows = not full and other.shape[-1] < x.shape[-1]
         return sum_to_shape(convolution(dy, conj(other)[..., ::-1], full=grows), x.shape)
 
@@ -57,8 +59,8 @@ def convolution_batch(batched: Batched, a: Array, b: Array, full: bool) -> Array
     return convolution(*align_examples(batched, (a, b)), full=full)
 
 
-def convolve_in_mode(a: Array, b: Array, mode: Any, leans_right: bool) -> Array:
-    """With a kernel of even length, mode "same" has to lean to one side."""
+def convolve_in_mode(a: Array, b: Array, mode: Any, round_up: bool) -> Array:
+    """Mode "same" is the middle of "full". `round_up` says where it starts, for an even kernel."""
     if a.ndim != 1 or b.ndim != 1 or not (a.size and b.size):
         raise ValueError("the arguments must be 1-d arrays, and not empty")
     # NumPy reads the mode: for lengths 2 and 2, "valid" gives 1 entry, "same" 2 and "full" 3.
@@ -67,17 +69,17 @@ def convolve_in_mode(a: Array, b: Array, mode: Any, leans_right: bool) -> Array:
     if entries != 2:
         return y
     short, long = sorted((a.size, b.size))
-    start = (short - 1 + leans_right) // 2
+    start = short // 2 if round_up else (short - 1) // 2
     return y[start : start + long]
 
 
 @rules.decompose(np.convolve)
 def convolve(a: Array, v: Array, mode: Any = "full") -> Array:
     a, v = np.atleast_1d(as_array(a)), np.atleast_1d(as_array(v))
-    return convolve_in_mode(a, v, mode, leans_right=False)
+    return convolve_in_mode(a, v, mode, round_up=False)
 
 
 @rules.decompose(np.correlate)
 def correlate(a: Array, v: Array, mode: Any = "valid") -> Array:
     a, v = as_array(a), as_array(v)
-    return convolve_in_mode(a, np.flip(conj(v)), mode, leans_right=v.size > a.size)
+    return convolve_in_mode(a, np.flip(conj(v)), mode, round_up=v.size > a.size)

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from minigrad import AbstractZero, primitive
-from minigrad.extend import DOES_NOT_EXIST, ZERO, as_array, conj
+from minigrad.extend import DOES_NOT_EXIST, ZERO, as_array, checked_cast, conj
 from minigrad.rules.common import Batched, Wanted
 from minigrad.rules.products import rules
 from minigrad.typing import Array, Pullback, Tangents
@@ -62,7 +62,8 @@ def contract_frule(tangents: Tangents, a: Array, b: Array, labels: Labels) -> tu
 @rules.rrule(contract, selective=True)
 def contract_rrule(wanted: Wanted, a: Array, b: Array, labels: Labels) -> tuple[Array, Pullback]:
     left, right, result = labels
-    kept_a, kept_b = conj(a) if wanted[1] else None, conj(b) if wanted[0] else None
+    kept_a = conj(a) if wanted[1] else None
+    kept_b = conj(b) if wanted[0] else None
 
     def contract_pullback(dy: Array) -> Tangents:
         return (
@@ -78,7 +79,9 @@ def contract_rrule(wanted: Wanted, a: Array, b: Array, labels: Labels) -> tuple[
 def contract_batch(batched: Batched, a: Array, b: Array, labels: Labels) -> Array:
     left, right, result = labels
     new = unused_letters(left + right)[0]
-    return contract(a, b, (new * batched[0] + left, new * batched[1] + right, new + result))
+    left = new + left if batched[0] else left
+    right = new + right if batched[1] else right
+    return contract(a, b, (left, right, new + result))
 
 
 def unused_letters(text: str) -> str:
@@ -87,8 +90,10 @@ def unused_letters(text: str) -> str:
 
 def subscripts_and_operands(args: Sequence[Any]) -> tuple[str, Sequence[Array]]:
     """Turn the form `einsum(a, [0, 1], b, [1], [0])` into the one with a string."""
-    if isinstance(args[0], (str, bytes)):
-        return args[0] if isinstance(args[0], str) else args[0].decode(), args[1:]
+    if isinstance(args[0], str):
+        return args[0], args[1:]
+    if isinstance(args[0], bytes):
+        return args[0].decode(), args[1:]
 
     def term(labels: Sequence[Any]) -> str:
         if not all(n is Ellipsis or 0 <= n < len(_LETTERS) for n in labels):
@@ -96,7 +101,9 @@ def subscripts_and_operands(args: Sequence[Any]) -> tuple[str, Sequence[Array]]:
         return "".join("..." if n is Ellipsis else _LETTERS[n] for n in labels)
 
     inputs = ",".join(map(term, args[1::2]))
-    return (f"{inputs}->{term(args[-1])}", args[:-1:2]) if len(args) % 2 else (inputs, args[::2])
+    if len(args) % 2:  # the last list labels the result
+        return f"{inputs}->{term(args[-1])}", args[:-1:2]
+    return inputs, args[::2]
 
 
 @functools.lru_cache(maxsize=1024)
@@ -104,9 +111,10 @@ def parse(
     subscripts: str, shapes: tuple[tuple[int, ...], ...]
 ) -> tuple[list[str], str, dict[str, int]]:
     """A letter for every axis of each operand and of the result, and each letter's length."""
-    np.einsum(subscripts, *(np.ones([1] * len(shape)) for shape in shapes))  # NumPy's own errors
+    np.einsum(subscripts, *(np.ones([1] * len(shape)) for shape in shapes))  # NumPy checks them
     inputs, arrow, result = subscripts.replace(" ", "").partition("->")
     terms, spare = inputs.split(","), unused_letters(subscripts)
+    # Spare letters replace each "...", assigned from the right because axes broadcast that way.
     hidden = [
         len(shape) - len(t.replace("...", "")) for t, shape in zip(terms, shapes, strict=True)
     ]
@@ -116,9 +124,11 @@ def parse(
     sizes: dict[str, int] = {}
     for term, shape in zip(terms, shapes, strict=True):
         for c, size in zip(term, shape, strict=True):
-            if size != shape[term.index(c)] or len({1, size, sizes.get(c, 1)}) > 2:
+            known = sizes.get(c, 1)
+            broadcasts = size == known or 1 in (size, known)
+            if not broadcasts or size != shape[term.index(c)]:  # a diagonal does not broadcast
                 raise ValueError(f"einsum: the shapes {shapes} do not fit {subscripts!r}")
-            sizes[c] = sizes.get(c, 1) if size == 1 else size
+            sizes[c] = known if size == 1 else size
     return terms, result.replace("...", spare[: max(hidden)][::-1]), sizes
 
 
@@ -159,11 +169,10 @@ def einsum(
     operands = [as_array(x) for x in operands]
     terms, result, sizes = parse(subscripts, tuple(x.shape for x in operands))
     dtype = np.result_type(*[x.dtype for x in operands]) if dtype is None else np.dtype(dtype)
-    pending = []
-    for x, term in zip(operands, terms, strict=True):
-        if x.dtype != dtype and not np.can_cast(x.dtype, dtype, casting):
-            raise TypeError(f"einsum cannot cast {x.dtype} to {dtype} by the rule {casting!r}")
-        pending.append(distinct_axes(x if x.dtype == dtype else x.astype(dtype), term, sizes))
+    pending = [
+        distinct_axes(checked_cast(x, dtype, casting), term, sizes)
+        for x, term in zip(operands, terms, strict=True)
+    ]
 
     steps = [tuple(range(len(pending)))]
     if len(pending) > 2 or optimize not in (False, True):

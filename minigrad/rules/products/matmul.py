@@ -6,7 +6,7 @@ import numpy as np
 from numpy import ndarray
 
 from minigrad.extend import ZERO, align_examples, as_array, conj, sum_to_shape
-from minigrad.rules.common import Batched, Wanted
+from minigrad.rules.common import Batched, Wanted, example_shape
 from minigrad.rules.products import rules
 from minigrad.typing import Array, Pullback, Tangents
 
@@ -56,7 +56,9 @@ def matmul_rrule(wanted: Wanted, a: Array, b: Array) -> tuple[Array, Pullback]:
     y, a_shape, b_shape = product(a, b), a.shape, b.shape
     if y.dtype.kind == "c":
         a, b = conj(a), conj(b)
-    left, right = a if wanted[1] else None, b if wanted[0] else None
+    # Each cotangent needs the other factor, so keep a factor only if the other one is wanted.
+    left = a if wanted[1] else None
+    right = b if wanted[0] else None
 
     def matmul_pullback(dy: Array) -> Tangents:
         return (
@@ -69,7 +71,7 @@ def matmul_rrule(wanted: Wanted, a: Array, b: Array) -> tuple[Array, Pullback]:
 
 @rules.batch(np.matmul)
 def matmul_batch(batched: Batched, a: Array, b: Array) -> Array:
-    a_rank, b_rank = np.ndim(a) - batched[0], np.ndim(b) - batched[1]
+    a_rank, b_rank = len(example_shape(a, batched[0])), len(example_shape(b, batched[1]))
     if not (a_rank and b_rank):
         raise ValueError("matmul: an operand is a scalar; use * instead")
     if not batched[1] and b_rank <= 2:  # the examples are more rows of one product
@@ -77,8 +79,10 @@ def matmul_batch(batched: Batched, a: Array, b: Array) -> Array:
         return a @ b if a.ndim == 2 else (rows @ b).reshape(a.shape[:-1] + b.shape[1:])
     if not batched[0] and a_rank <= 2 and b_rank == 1:
         return b @ a.T
-    matrices = a[..., None, :] if a_rank == 1 else a, b[..., None] if b_rank == 1 else b
-    y = np.matmul(*align_examples(batched, matrices))
+    # Make a vector a row on the left or a column on the right, and drop that axis afterwards.
+    a = a[..., None, :] if a_rank == 1 else a
+    b = b[..., None] if b_rank == 1 else b
+    y = np.matmul(*align_examples(batched, (a, b)))
     y = y[..., 0, :] if a_rank == 1 else y
     return y[..., 0] if b_rank == 1 else y
 

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from minigrad.extend import assign, get_items, sum_to_shape, zeros
-from minigrad.rules.common import Batched
+from minigrad.rules.common import Batched, for_each
 from minigrad.rules.shapes import rules
 from minigrad.rules.shapes.reshaping import placeholder
 from minigrad.typing import Array, Function, Pullback, Tangents
@@ -45,24 +45,20 @@ def diagflat(v: Array, k: int = 0) -> Array:
     return assign(blank, diagonal_index(v.size, k), np.ravel(v), inplace=True)
 
 
-def triangle_rules(triangle: Function) -> None:
-    """A projection is its own adjoint. NumPy takes a vector as every row of a square."""
-
-    @rules.frule(triangle)
-    def triangle_frule(tangents: Tangents, x: Array, k: int = 0) -> tuple[Array, Array]:
-        return triangle(x, k), triangle(tangents[0], k)
-
-    @rules.rrule(triangle)
-    def triangle_rrule(x: Array, k: int = 0) -> tuple[Array, Pullback]:
-        shape = x.shape
-        return triangle(x, k), lambda dy: (sum_to_shape(triangle(dy, k), shape),)
-
-    @rules.batch(triangle)
-    def triangle_batch(batched: Batched, x: Array, k: int = 0) -> Array:
-        if x.ndim == 2:
-            x = np.broadcast_to(np.expand_dims(x, 1), (*x.shape, x.shape[1]))
-        return triangle(x, k) if x.ndim > 2 else None
+@for_each(rules.frule, np.tril, np.triu)
+def triangle_frule(func: Function, tangents: Tangents, x: Array, k: int = 0) -> tuple[Array, Array]:
+    return func(x, k), func(tangents[0], k)
 
 
-triangle_rules(np.tril)
-triangle_rules(np.triu)
+@for_each(rules.rrule, np.tril, np.triu)
+def triangle_rrule(func: Function, x: Array, k: int = 0) -> tuple[Array, Pullback]:
+    """A projection is its own adjoint. NumPy broadcasts a vector to a square, hence the sum."""
+    shape = x.shape
+    return func(x, k), lambda dy: (sum_to_shape(func(dy, k), shape),)
+
+
+@for_each(rules.batch, np.tril, np.triu)
+def triangle_batch(func: Function, batched: Batched, x: Array, k: int = 0) -> Array:
+    if x.ndim == 2:  # each example is a vector
+        x = np.broadcast_to(np.expand_dims(x, 1), (*x.shape, x.shape[1]))
+    return func(x, k) if x.ndim > 2 else None

@@ -1,80 +1,66 @@
 """Functions that put several arrays together, or take one apart."""
 
 import itertools
-import math
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
 from minigrad import tree
-from minigrad.extend import (
-    as_array,
-    checked_cast,
-    concrete,
-    get_items,
-    on_one_device,
-    with_batch_axis,
-)
-from minigrad.rules.common import Batched, or_zeros
+from minigrad.extend import as_array, checked_cast, concrete, get_items, on_one_device
+from minigrad.rules.common import Batched, flatten_examples, for_each, list_of_batches, or_zeros
 from minigrad.rules.shapes import rules
 from minigrad.rules.shapes.reshaping import items_along, placeholder
 from minigrad.typing import Array, Function, Pullback, Tangents
 
 
-def join_rules(join: Function, places: Function) -> None:
-    """`places(arrays, axis)` gives the index of each array along the joined axis."""
-
-    def is_simple(arrays: Array, axis: int | None) -> bool:
-        return isinstance(arrays, (list, tuple)) and axis is not None
-
-    @rules.frule(join)
-    def join_frule(tangents: Tangents, arrays: Array, axis: int = 0) -> tuple[Array, Array] | None:
-        if not is_simple(arrays, axis):
-            return None
-        y = join(on_one_device(arrays), axis)
-        parts = [or_zeros(t, x, y) for t, x in zip(tangents[0], arrays, strict=True)]
-        return y, join(on_one_device(parts), axis)
-
-    @rules.rrule(join)
-    def join_rrule(arrays: Array, axis: int = 0) -> tuple[Array, Pullback] | None:
-        if not is_simple(arrays, axis):
-            return None
-        y = join(on_one_device(arrays), axis)
-        axis = normalize_axis_index(axis, y.ndim)
-        before, where = (slice(None),) * axis, places(arrays, axis)
-        return y, lambda dy: ([dy[(*before, place) if before else place] for place in where],)
-
-    @rules.batch(join)
-    def join_batch(batched: Batched, arrays: Array, axis: int | None = 0) -> Array:
-        if not isinstance(arrays, (list, tuple)):
-            parts = [arrays[:, i] for i in range(arrays.shape[1])]
-        else:
-            size = len(arrays[batched[0].index(True)])
-            parts = [with_batch_axis(x, b, size) for x, b in zip(arrays, batched[0], strict=True)]
-        if axis is None:
-            parts, axis = [x.reshape(len(x), math.prod(x.shape[1:])) for x in parts], 0
-        rank = parts[0].ndim - (join is np.concatenate)
-        return join(on_one_device(parts), normalize_axis_index(axis, rank) + 1)
-
-    @rules.decompose(join)
-    def join_with_options(
-        arrays: Array, axis: int | None = 0, dtype: Any = None, casting: Any = "same_kind"
-    ) -> Array:
-        parts = list(arrays)
-        dtype = np.result_type(*parts) if dtype is None else dtype
-        parts = [checked_cast(as_array(x), dtype, casting) for x in on_one_device(parts)]
-        return join(parts, axis) if axis is not None else join([np.ravel(x) for x in parts])
+@for_each(rules.frule, np.concatenate, np.stack)
+def join_frule(
+    join: Function, tangents: Tangents, arrays: Array, axis: int | None = 0
+) -> tuple[Array, Array] | None:
+    """The tangent is the tangents, joined in the same way."""
+    if not isinstance(arrays, (list, tuple)) or axis is None:
+        return None
+    y = join(on_one_device(arrays), axis)
+    parts = [or_zeros(t, x, y) for t, x in zip(tangents[0], arrays, strict=True)]
+    return y, join(on_one_device(parts), axis)
 
 
-def spans(arrays: Sequence[Array], axis: int) -> list[slice]:
-    ends = itertools.accumulate((x.shape[axis] for x in arrays), initial=0)
-    return [slice(start, stop) for start, stop in itertools.pairwise(ends)]
+@for_each(rules.rrule, np.concatenate, np.stack)
+def join_rrule(
+    join: Function, arrays: Array, axis: int | None = 0
+) -> tuple[Array, Pullback] | None:
+    """The cotangent of each array is the part of dy that lies where the array lies in y."""
+    if not isinstance(arrays, (list, tuple)) or axis is None:
+        return None
+    y = join(on_one_device(arrays), axis)
+    axis = normalize_axis_index(axis, y.ndim)
+    parts: Any = range(len(arrays))
+    if join is np.concatenate:
+        ends = itertools.accumulate((x.shape[axis] for x in arrays), initial=0)
+        parts = [slice(start, stop) for start, stop in itertools.pairwise(ends)]
+    before = (slice(None),) * axis
+    return y, lambda dy: ([dy[(*before, part) if before else part] for part in parts],)
 
 
-join_rules(np.concatenate, spans)
-join_rules(np.stack, lambda arrays, axis: range(len(arrays)))
+@for_each(rules.batch, np.concatenate, np.stack)
+def join_batch(join: Function, batched: Batched, arrays: Array, axis: int | None = 0) -> Array:
+    parts = list_of_batches(batched[0], arrays)
+    if axis is None:
+        parts, axis = [flatten_examples(x) for x in parts], 0
+    result_ndim = parts[0].ndim if join is np.stack else parts[0].ndim - 1  # of one example
+    return join(on_one_device(parts), normalize_axis_index(axis, result_ndim) + 1)
+
+
+@for_each(rules.decompose, np.concatenate, np.stack)
+def join_with_options(
+    join: Function, arrays: Array, axis: Any = 0, dtype: Any = None, casting: Any = "same_kind"
+) -> Array:
+    """Rewrite a call that the rules above decline as one that they take."""
+    parts = list(arrays)
+    dtype = np.result_type(*parts) if dtype is None else dtype
+    parts = [checked_cast(as_array(x), dtype, casting) for x in on_one_device(parts)]
+    return join(parts, axis) if axis is not None else join([np.ravel(x) for x in parts])
 
 
 @rules.decompose(np.vstack)
@@ -85,7 +71,7 @@ def vstack(arrays: Array, **options: Any) -> Array:
 @rules.decompose(np.hstack)
 def hstack(arrays: Array, **options: Any) -> Array:
     parts = [np.atleast_1d(x) for x in arrays]
-    return np.concatenate(parts, axis=int(parts[0].ndim > 1), **options)
+    return np.concatenate(parts, axis=1 if parts[0].ndim > 1 else 0, **options)
 
 
 @rules.decompose(np.dstack)
@@ -95,9 +81,8 @@ def dstack(arrays: Array) -> Array:
 
 @rules.decompose(np.column_stack)
 def column_stack(arrays: Array) -> Array:
-    return np.concatenate(
-        [np.reshape(x, (np.size(x), 1)) if np.ndim(x) < 2 else x for x in arrays], 1
-    )
+    columns = [np.reshape(x, (np.size(x), 1)) if np.ndim(x) < 2 else x for x in arrays]
+    return np.concatenate(columns, axis=1)
 
 
 @rules.decompose(np.block)
@@ -108,8 +93,9 @@ def block(arrays: Array) -> Array:
         """A nested list as one array, and the axis along which it was joined."""
         if not isinstance(item, list):
             return np.reshape(item, (1,) * (ndim - np.ndim(item)) + np.shape(item)), 0
-        parts, inner = zip(*map(assembled, item), strict=True)
-        return np.concatenate(on_one_device(parts), inner[0] - 1), inner[0] - 1
+        parts, inner_axes = zip(*map(assembled, item), strict=True)
+        axis = inner_axes[0] - 1  # the innermost lists join along -1, the next along -2
+        return np.concatenate(on_one_device(parts), axis), axis
 
     return assembled(arrays)[0] if isinstance(arrays, list) else np.copy(arrays)
 
@@ -123,7 +109,7 @@ def append(x: Array, values: Array, axis: int | None = None) -> Array:
 
 @rules.decompose(np.insert)
 def insert(x: Array, obj: Any, values: Array, axis: int | None = None) -> Array:
-    """NumPy inserts the entries' numbers, which then say where each entry of the result is from."""
+    """Let NumPy insert indices in place of the entries, and then gather the entries by them."""
     x, values = on_one_device([as_array(x), as_array(values)])
     old, new = np.split(np.arange(x.size + values.size), [x.size])
     sources = np.insert(old.reshape(x.shape), concrete(obj), new.reshape(values.shape), axis)
@@ -136,17 +122,15 @@ def delete(x: Array, obj: Any, axis: int | None = None) -> Array:
     return items_along(x, axis, np.delete(np.arange(x.shape[axis]), concrete(obj)))
 
 
-def split_rule(split: Function) -> None:
-    @rules.decompose(split)
-    def split_into_slices(x: Array, sections: Any, axis: int = 0) -> list[Array]:
-        runs = split(np.arange(x.shape[axis]), concrete(sections))
-        bounds = [(int(run[0]), int(run[-1]) + 1) if run.size else (0, 0) for run in runs]
-        return [items_along(x, axis, slice(*pair)) for pair in bounds]
+@for_each(rules.decompose, np.split, np.array_split)
+def split_into_slices(split: Function, x: Array, sections: Any, axis: int = 0) -> list[Array]:
+    """Let NumPy split the indices along the axis. Each run of them is a slice."""
+    runs = split(np.arange(x.shape[axis]), concrete(sections))
+    slices = [slice(int(run[0]), int(run[-1]) + 1) if run.size else slice(0, 0) for run in runs]
+    return [items_along(x, axis, part) for part in slices]
 
 
-split_rule(np.split)
-split_rule(np.array_split)
-rules.decompose(np.hsplit)(lambda x, sections: np.split(x, sections, int(x.ndim > 1)))
+rules.decompose(np.hsplit)(lambda x, sections: np.split(x, sections, 1 if x.ndim > 1 else 0))
 rules.decompose(np.dsplit)(lambda x, sections: np.split(x, sections, 2))
 
 
@@ -157,7 +141,7 @@ def vsplit(x: Array, sections: Any) -> list[Array]:
     return np.split(x, sections)
 
 
-if hasattr(np, "unstack"):
+if hasattr(np, "unstack"):  # from NumPy 2.1
 
     @rules.decompose(np.unstack)
     def unstack(x: Array, axis: int = 0) -> tuple[Array, ...]:

@@ -14,11 +14,9 @@ from minigrad.rules.shapes import rules
 from minigrad.rules.shapes.reshaping import items_along
 from minigrad.typing import Array, Function
 
-LAST = slice(-1, None)
 
-
-def stretched(value: Array, x: Array, axis: int, width: int) -> Array:
-    """`value` all over a margin of `x`."""
+def filled_margin(value: Array, x: Array, axis: int, width: int) -> Array:
+    """A margin for `x` in which every entry along `axis` is `value`."""
     shape = (*x.shape[:axis], width, *x.shape[axis + 1 :])
     if isinstance(value, np.generic):
         return zeros(shape, x.dtype, x) + value.astype(x.dtype)
@@ -26,17 +24,17 @@ def stretched(value: Array, x: Array, axis: int, width: int) -> Array:
 
 
 def constant(x: Array, axis: int, width: int, value: Array) -> Array:
-    return stretched(np.int8(0) if value is None else value, x, axis, width)
+    return filled_margin(np.int8(0) if value is None else value, x, axis, width)
 
 
-def copies(mode: Any, x: Array, axis: int, width: int, reflect_type: str | None) -> Array:
-    """Padding the entries' numbers says which of them the margin repeats."""
+def repeated(mode: Any, x: Array, axis: int, width: int, reflect_type: str | None) -> Array:
+    """Let NumPy pad the indices, and gather by them. An odd reflection is 2·edge - the even one."""
     length = x.shape[axis]
     if reflect_type != "odd" or length < 2:
         return items_along(x, axis, np.pad(np.arange(length), (0, width), mode)[length:])
     while x.shape[axis] < length + width:
         mirrored = items_along(x, axis, slice(-2 if mode == "reflect" else -1, None, -1))
-        x = np.concatenate([x, 2 * items_along(x, axis, LAST) - mirrored], axis)
+        x = np.concatenate([x, 2 * items_along(x, axis, slice(-1, None)) - mirrored], axis)
     return items_along(x, axis, slice(length, length + width))
 
 
@@ -49,17 +47,17 @@ def linear_ramp(x: Array, axis: int, width: int, end: Array) -> Array:
 def statistic(reduce: Function, x: Array, axis: int, width: int, length: Any) -> Array:
     first = 0 if length is None else max(x.shape[axis] - round(concrete(length).item()), 0)
     value = reduce(items_along(x, axis, slice(first, None)), axis=axis, keepdims=True)
-    return stretched(np.rint(value) if x.dtype.kind in "iu" else value, x, axis, width)
+    return filled_margin(np.rint(value) if x.dtype.kind in "iu" else value, x, axis, width)
 
 
-# The margin of each mode, and the one option that it takes.
+# For each mode: the function that makes its margin, and the one option that it takes.
 MODES: dict[str, tuple[Function, str | None]] = {
     "constant": (constant, "constant_values"),
     "empty": (constant, None),
-    "edge": (functools.partial(copies, "edge"), None),
-    "wrap": (functools.partial(copies, "wrap"), None),
-    "reflect": (functools.partial(copies, "reflect"), "reflect_type"),
-    "symmetric": (functools.partial(copies, "symmetric"), "reflect_type"),
+    "edge": (functools.partial(repeated, "edge"), None),
+    "wrap": (functools.partial(repeated, "wrap"), None),
+    "reflect": (functools.partial(repeated, "reflect"), "reflect_type"),
+    "symmetric": (functools.partial(repeated, "symmetric"), "reflect_type"),
     "linear_ramp": (linear_ramp, "end_values"),
     "maximum": (functools.partial(statistic, np.max), "stat_length"),
     "minimum": (functools.partial(statistic, np.min), "stat_length"),
@@ -91,7 +89,7 @@ def widths_of(pad_width: Any, ndim: int) -> Any:
 @rules.decompose(np.pad)
 def pad(x: Array, pad_width: Any, mode: Any = "constant", **options: Any) -> Array:
     if callable(mode):
-        return None  # it would write into plain vectors
+        return None  # such a function writes into NumPy arrays, which cannot hold derivatives
     if mode not in MODES:
         raise ValueError(f"mode {mode!r} is not supported")
     margin, keyword = MODES[mode]
@@ -108,5 +106,6 @@ def pad(x: Array, pad_width: Any, mode: Any = "constant", **options: Any) -> Arr
             parts.insert(0, np.flip(mirrored, axis))
         if after:
             parts.append(margin(padded, axis, after, settings[axis][1]))
-        padded = np.concatenate(parts, axis) if before or after else padded
+        if before or after:
+            padded = np.concatenate(parts, axis)
     return np.copy(x) if padded is x else padded

@@ -14,13 +14,13 @@ def promoted(x: Array, dtype: np.dtype[Any]) -> Array:
     return x * dtype.type(1)
 
 
-def with_entry(y: Array, place: int, value: Array) -> Array:
-    """`y` with exactly `value` at one end, where arithmetic would have rounded."""
+def with_end(y: Array, index: int, value: Array) -> Array:
+    """`y` with exactly `value` at `index`, 0 or -1, where arithmetic would have rounded it."""
     end = np.broadcast_to(on_device_of(y, value), (1, *y.shape[1:]))
-    return np.concatenate([end, y[1:]] if place == 0 else [y[:-1], end])
+    return np.concatenate([end, y[1:]] if index == 0 else [y[:-1], end])
 
 
-def as_requested(y: Array, axis: int, dtype: Any) -> Array:
+def with_axis_and_dtype(y: Array, axis: int, dtype: Any) -> Array:
     y = np.moveaxis(y, 0, axis) if axis else y
     return y if dtype is None else y.astype(dtype)
 
@@ -35,19 +35,22 @@ def linspace(
     dtype: Any = None,
     axis: int = 0,
 ) -> Array:
-    np.linspace(0, 1, num)  # checks `num`
+    np.linspace(0, 1, num)  # NumPy checks `num`
     inexact = np.result_type(start, stop, 1.0)
     start, stop = promoted(start, inexact), promoted(stop, inexact)
-    span, intervals = stop - start, num - bool(endpoint)
+    span = stop - start
+    intervals = num - 1 if endpoint else num
     step = span / max(intervals, 1)
     counts = np.arange(num, dtype=inexact, like=zeros((0,), inexact, span))
     y = counts.reshape(num, *[1] * span.ndim) * step + start
     if endpoint and num > 1:
-        y = with_entry(y, -1, stop)
+        y = with_end(y, -1, stop)
     if dtype is not None and np.dtype(dtype).kind in "iu":
         y = np.floor(y)
-    y = as_requested(y, axis, dtype)
-    return (y, step if intervals > 0 else np.nan) if retstep else y
+    y = with_axis_and_dtype(y, axis, dtype)
+    if retstep:
+        return y, (step if intervals > 0 else np.nan)
+    return y
 
 
 @rules.decompose(np.logspace)
@@ -60,9 +63,10 @@ def logspace(
     dtype: Any = None,
     axis: int = 0,
 ) -> Array:
-    if np.ndim(base := as_operand(base)):
+    base = as_operand(base)
+    if np.ndim(base):
         start, stop, base = np.broadcast_arrays(*on_one_device([start, stop, base]))
-    return as_requested(np.power(base, np.linspace(start, stop, num, endpoint)), axis, dtype)
+    return with_axis_and_dtype(np.power(base, np.linspace(start, stop, num, endpoint)), axis, dtype)
 
 
 @rules.decompose(np.geomspace)
@@ -76,11 +80,11 @@ def geomspace(
 ) -> Array:
     inexact = np.result_type(as_array(start), as_array(stop), 1.0, np.dtype(dtype))
     start, stop = promoted(start, inexact), promoted(stop, inexact)
-    # Turn the start onto the positive axis, so that no logarithm crosses its branch cut.
+    # Rotate `start` onto the positive real axis, so that no logarithm crosses its branch cut.
     phase = np.sign(start)
     y = phase * np.logspace(np.log10(start / phase), np.log10(stop / phase), num, endpoint)
     if num > 0:
-        y = with_entry(y, 0, start)
+        y = with_end(y, 0, start)
     if endpoint and num > 1:
-        y = with_entry(y, -1, stop)
-    return as_requested(y, axis, dtype)
+        y = with_end(y, -1, stop)
+    return with_axis_and_dtype(y, axis, dtype)

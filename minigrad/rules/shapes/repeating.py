@@ -26,6 +26,7 @@ _FEW_SLICES = 32  # up to here, adding slices in the pullback is quicker than a 
 
 @rules.decompose(np.tile)
 def tile(x: Array, reps: Any) -> Array:
+    """Put a new axis before each axis, broadcast along the new ones, and merge each pair."""
     reps = as_shape(reps)
     ndim = max(np.ndim(x), len(reps))
     reps, shape = ((1,) * (ndim - len(sizes)) + sizes for sizes in (reps, np.shape(x)))
@@ -57,7 +58,8 @@ def roll(x: Array, shift: Any, axis: Axis = None) -> Array:
     if axis is None:
         return np.reshape(roll(np.ravel(x), shift, 0), x.shape)
     named = normalize_axis_tuple(axis, x.ndim, allow_duplicate=True)
-    shape = np.broadcast_shapes(np.shape(shift := as_operand(shift)), (len(named),))
+    shift = as_operand(shift)
+    shape = np.broadcast_shapes(np.shape(shift), (len(named),))
     shifts, axes = np.broadcast_to(shift, shape), np.broadcast_to(named, shape)
     if shifts.ndim > 1:
         raise ValueError("'shift' and 'axis' should be scalars or 1D sequences")
@@ -65,9 +67,11 @@ def roll(x: Array, shift: Any, axis: Axis = None) -> Array:
         return x.copy()
     for by, a in zip(shifts, axes.tolist(), strict=True):
         length = x.shape[a]
-        if is_traced(by) or is_on_device(by):  # it is not ours to read
-            places = on_device_of(by, np.arange(length))
-            x = items_along(x, a, (places - np.astype(by, np.intp)) % length)
+        if is_traced(by) or is_on_device(
+            by
+        ):  # a slice would have to read its value; a gather need not
+            indices = on_device_of(by, np.arange(length))
+            x = items_along(x, a, (indices - np.astype(by, np.intp)) % length)
         else:
             cut = -int(by) % length
             x = np.concatenate([items_along(x, a, s) for s in (slice(cut, None), slice(cut))], a)
@@ -81,15 +85,15 @@ def sliding_windows(
     if writeable:
         return None
     widths = as_shape(concrete(window_shape))
-    sliding_window_view(placeholder(x), widths, axis)
+    sliding_window_view(placeholder(x), widths, axis)  # NumPy checks the arguments
     axes = range(x.ndim) if axis is None else normalize_axis_tuple(axis, x.ndim, None, True)
     for a, width in zip(axes, widths, strict=True):
         count = x.shape[a] - width + 1
         if 0 < width <= _FEW_SLICES:
             x = np.stack([items_along(x, a, slice(i, i + count)) for i in range(width)], axis=-1)
         else:
-            places = np.arange(count)[:, None] + np.arange(width)
-            x = np.moveaxis(items_along(x, a, places), a + 1, -1)
+            indices = np.arange(count)[:, None] + np.arange(width)
+            x = np.moveaxis(items_along(x, a, indices), a + 1, -1)
     return x
 
 

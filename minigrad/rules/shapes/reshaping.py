@@ -1,16 +1,18 @@
-"""Functions that move entries without changing them. Three have rules; the rest use those."""
+"""Functions that move entries without changing them.
+
+`reshape`, `transpose` and `broadcast_to` have rules. The rest decompose into those, or indexing.
+"""
 
 import math
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
 from minigrad.extend import DOES_NOT_EXIST, get_items, sum_to_shape
-from minigrad.rules.common import Axis, Batched
+from minigrad.rules.common import Axis, Batched, for_each
 from minigrad.rules.shapes import rules
-from minigrad.typing import Array, Pullback, Tangents
+from minigrad.typing import Array, Function, Pullback, Tangents
 
 
 def as_shape(shape: Any) -> tuple[int, ...]:
@@ -18,7 +20,7 @@ def as_shape(shape: Any) -> tuple[int, ...]:
 
 
 def placeholder(x: Array) -> Array:
-    """A free stand-in with the shape of `x`, on which NumPy can check a call's other arguments."""
+    """An array of `x`'s shape that takes no memory. On it NumPy checks a call, or finds a shape."""
     return np.broadcast_to(False, np.shape(x))
 
 
@@ -29,11 +31,13 @@ def items_along(x: Array, axis: int, index: Any) -> Array:
 
 @rules.frule(np.reshape)
 def reshape_frule(tangents: Tangents, x: Array, shape: Any) -> tuple[Array, Array]:
+    """d reshape(x) = reshape(dx)"""
     return x.reshape(shape), tangents[0].reshape(shape)
 
 
 @rules.rrule(np.reshape)
 def reshape_rrule(x: Array, shape: Any) -> tuple[Array, Pullback]:
+    """The cotangent is dy in the shape of x."""
     original = x.shape
     return x.reshape(shape), lambda dy: (dy.reshape(original), DOES_NOT_EXIST)
 
@@ -59,6 +63,7 @@ def permutation(axes: Axis, ndim: int) -> tuple[int, ...]:
 
 
 def transpose_adjoint(dy: Array, axes: Axis = None) -> Array:
+    """The cotangent is dy with the inverse permutation, which is the argsort of the order."""
     order = permutation(axes, dy.ndim)
     return dy.transpose(sorted(range(dy.ndim), key=order.__getitem__))
 
@@ -96,52 +101,24 @@ def ravel(x: Array, order: Any = "C") -> Array:
     return np.reshape(x, (x.size,), order="F" if order == "F" else "C")
 
 
-@rules.decompose(np.expand_dims)
-def expand_dims(x: Array, axis: int | Sequence[int]) -> Array:
-    new = normalize_axis_tuple(axis, x.ndim + np.size(axis))
-    sizes = iter(x.shape)
-    return np.reshape(x, [1 if a in new else next(sizes) for a in range(x.ndim + len(new))])
+@for_each(rules.decompose, np.expand_dims, np.squeeze, np.atleast_1d, np.atleast_2d, np.atleast_3d)
+def as_reshape(func: Function, x: Array, *args: Any, **kwargs: Any) -> Array:
+    """These add or remove axes of length 1. NumPy works out the new shape."""
+    return np.reshape(x, func(placeholder(x), *args, **kwargs).shape)
 
 
-@rules.decompose(np.squeeze)
-def squeeze(x: Array, axis: Axis = None) -> Array:
-    return np.reshape(x, np.squeeze(placeholder(x), axis).shape)
-
-
-@rules.decompose(np.swapaxes)
-def swapaxes(x: Array, axis1: int, axis2: int) -> Array:
-    order = list(range(x.ndim))
-    a, b = normalize_axis_index(axis1, x.ndim), normalize_axis_index(axis2, x.ndim)
-    order[a], order[b] = b, a
-    return np.transpose(x, order)
-
-
-@rules.decompose(np.moveaxis)
-def moveaxis(x: Array, source: Any, destination: Any) -> Array:
-    sources, targets = (normalize_axis_tuple(axes, x.ndim) for axes in (source, destination))
-    if len(sources) != len(targets):
-        raise ValueError("`source` and `destination` must have the same number of elements")
-    moved = dict(zip(targets, sources, strict=True))
-    staying = (axis for axis in range(x.ndim) if axis not in sources)
-    return np.transpose(x, [moved[a] if a in moved else next(staying) for a in range(x.ndim)])
-
-
-@rules.decompose(np.rollaxis)
-def rollaxis(x: Array, axis: int, start: int = 0) -> Array:
-    np.rollaxis(placeholder(x), axis, start)
-    axis, start = axis % x.ndim, start + x.ndim if start < 0 else start
-    return np.moveaxis(x, axis, start - (axis < start))
+@for_each(rules.decompose, np.swapaxes, np.moveaxis, np.rollaxis)
+def as_transpose(func: Function, x: Array, *args: Any, **kwargs: Any) -> Array:
+    """These permute the axes. NumPy works out the new order."""
+    # A stride moves with its axis, so label axis i of a one-entry array with the stride i.
+    labelled = np.ndarray((1,) * x.ndim, bool, bytes(1), strides=range(x.ndim))
+    return np.transpose(x, func(labelled, *args, **kwargs).strides)
 
 
 @rules.decompose(np.matrix_transpose)
 @rules.decompose(np.linalg.matrix_transpose)
 def matrix_transpose(x: Array) -> Array:
     return np.swapaxes(x, -1, -2)
-
-
-rules.decompose(np.atleast_1d)(lambda x: np.reshape(x, np.atleast_1d(placeholder(x)).shape))
-rules.decompose(np.atleast_2d)(lambda x: np.reshape(x, np.atleast_2d(placeholder(x)).shape))
-rules.decompose(np.atleast_3d)(lambda x: np.reshape(x, np.atleast_3d(placeholder(x)).shape))
 
 
 @rules.decompose(np.flip)
@@ -156,7 +133,8 @@ rules.decompose(np.fliplr)(lambda x: flip(x, 1))
 
 @rules.decompose(np.rot90)
 def rot90(x: Array, k: int = 1, axes: tuple[int, int] = (0, 1)) -> Array:
-    np.rot90(placeholder(x), k, axes)
+    np.rot90(placeholder(x), k, axes)  # NumPy checks the arguments
     first, second = axes
-    flipped = flip(x, [(), (second,), (first, second), (first,)][k % 4])
+    flips = [(), (second,), (first, second), (first,)]  # for 0, 1, 2 and 3 quarter turns
+    flipped = flip(x, flips[k % 4])
     return np.swapaxes(flipped, first, second) if k % 2 else flipped
