@@ -12,7 +12,7 @@ from numpy.testing import overrides
 
 import minigrad.rules
 from minigrad.array import functions, view_functions
-from minigrad.errors.names import name_of
+from minigrad.errors import name_of
 from minigrad.registry.primitive import Primitive
 from minigrad.registry.snapshot import Snapshot
 

@@ -19,6 +19,7 @@ from minigrad.core.tangents import ZERO
 from minigrad.core.tracing import Tracer
 from minigrad.core.values import as_value, is_perturbable
 from minigrad.errors import InputError
+from minigrad.operands.conversion import with_dtype
 from minigrad.operands.copies import private_copy
 from minigrad.operands.creation import zeros
 from minigrad.registry.plugins import current_snapshot
@@ -153,7 +154,7 @@ def gradient_x_activation(
 
 def _writable(x: Array) -> Array:
     """Only probes are traced. This lets the model fill `np.zeros_like(x)` all the same."""
-    return CONSTANTS.as_writable(private_copy(boundary.with_dtype(x))) if is_perturbable(x) else x
+    return CONSTANTS.as_writable(private_copy(with_dtype(x))) if is_perturbable(x) else x
 
 
 def _chosen(names: Any, option: str) -> list[Any] | None:

@@ -120,7 +120,8 @@ read(Sweep.run)
 # %% [markdown]
 # ## `grad`, by hand
 #
-# What `mg.grad` adds to these classes is checking, copying, trees and options. Without those, it is this.
+# What `mg.grad` adds to these classes is checking, copying, trees and options. Without those, it
+# is this.
 
 
 # %%

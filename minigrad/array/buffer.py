@@ -12,8 +12,8 @@ import numpy as np
 from minigrad.array.constant import CONSTANTS
 from minigrad.array.items import assign, get_items
 from minigrad.core.pausing import is_paused, paused_below
-from minigrad.core.tracing import Tracer, innermost, trace_of
-from minigrad.core.unwrapping import raw_value
+from minigrad.core.tracing import Tracer, innermost
+from minigrad.core.unwrapping import raw_value, trace_of
 from minigrad.core.values import broadcasts_to, cast, is_array
 from minigrad.devices.placement import on_device_of
 from minigrad.errors import TracedWriteError

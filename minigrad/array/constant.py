@@ -6,8 +6,9 @@ import numpy as np
 
 from minigrad import tree
 from minigrad.core.tracing import Trace, Tracer, next_level, running
+from minigrad.core.unwrapping import CONSTANT_LEVEL
 from minigrad.core.values import is_array
-from minigrad.operands.copies import CONSTANT_LEVEL, private_copy
+from minigrad.operands.copies import private_copy
 from minigrad.registry.primitive import is_impure
 from minigrad.typing import Args, Array, Function, Kwargs
 
@@ -44,9 +45,6 @@ class ConstantTrace(Trace):
         args = [tree.map_leaves(self._plain, arg) for arg in args]
         kwargs = kwargs and tree.map_leaves(self._plain, kwargs)
         return tree.map_leaves(self.as_writable, func(*args, **kwargs))
-
-    def drop_derivative(self, tracer: Tracer) -> Array:
-        return tracer.value
 
     def convert(self, tracer: Tracer, to: Function) -> Any:
         return to(tracer.value)

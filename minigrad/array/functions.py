@@ -15,7 +15,7 @@ from minigrad.core.tracing import IMMUTABLE, Tracer, bind
 from minigrad.core.unwrapping import convert, raw_value
 from minigrad.core.values import is_array
 from minigrad.operands.conversion import as_operand, is_scalar, is_traced
-from minigrad.registry.signatures import signature_of
+from minigrad.registry.spelling import spelling_of
 from minigrad.typing import Args, Array, Function, Kwargs
 
 # NumPy's names for parameters that take an array, so a list there is one and not a shape.
@@ -62,17 +62,17 @@ def dispatch(func: Function, args: Args, kwargs: Kwargs) -> Array:
 
 def normalised(func: Function, args: Args, kwargs: Kwargs) -> tuple[Args, Kwargs]:
     """A call in its normal form, with lists made arrays and unset keywords left out."""
-    signature = signature_of(func)
-    args, kwargs = signature(args, kwargs)
+    spelling = spelling_of(func)
+    args, kwargs = spelling(args, kwargs)
     if func is np.block:  # its nested lists are a layout
         return tree.map_leaves(as_operand, args), {}
-    names = iter(signature.names)
+    names = iter(spelling.names)
     prepared = [_prepared(arg, next(names, "*")) for arg in args]
     if func in writers.WRITERS and isinstance(args[0], np.ndarray):
         prepared[0] = args[0]  # the target, which packing would copy
     keywords = {}
     for name, value in kwargs.items():
-        if value is np._NoValue or (value is None and signature.defaults.get(name, 0) is None):
+        if value is np._NoValue or (value is None and spelling.defaults.get(name, 0) is None):
             continue
         keywords[name] = value if name == "out" else _prepared(value, name)
     return prepared, keywords

@@ -18,8 +18,8 @@ from minigrad.array.methods import ArrayMethods
 from minigrad.array.view import View
 from minigrad.array.view_functions import unwritable
 from minigrad.core.tangents import AbstractZero
-from minigrad.core.tracing import Trace, Tracer, Wrap, bind, trace_of
-from minigrad.core.unwrapping import convert
+from minigrad.core.tracing import Trace, Tracer, Wrap, bind
+from minigrad.core.unwrapping import convert, trace_of
 from minigrad.errors import TracedWriteError
 from minigrad.operands.conversion import as_operand, complex_in_object_array, is_scalar
 from minigrad.operands.copies import current_value

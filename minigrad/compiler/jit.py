@@ -17,8 +17,7 @@ from minigrad.compiler.program import Program
 from minigrad.compiler.record import Recorder
 from minigrad.compiler.signature import Traced, split, with_data, with_static
 from minigrad.core.tracing import running
-from minigrad.errors import InputError, JitError, JitWarning
-from minigrad.errors.location import warn
+from minigrad.errors import InputError, JitError, JitWarning, warn
 from minigrad.operands.copies import private_copy
 from minigrad.registry.plugins import current_snapshot
 from minigrad.registry.wrapper import Wrapper
@@ -93,7 +92,9 @@ class Jit(Wrapper):
         self, args: Args, kwargs: Kwargs, insist: bool = False
     ) -> tuple[tree.Tree, Recording | None]:
         snapshot = current_snapshot()
-        if running.get() or (snapshot.observers and snapshot.reads_values):
+        if running.get() or (
+            snapshot.observers and any(o.reads_values for o in snapshot.observers)
+        ):
             return self.function(*args, **kwargs), None
         marked = with_static(args, self._static) if self._static else args
         data: list[Any] = []

@@ -13,10 +13,10 @@ from minigrad.compiler.passes.constants import fold_constants
 from minigrad.compiler.passes.dead_code import drop_dead_code
 from minigrad.compiler.passes.factorisations import merge_factorisations
 from minigrad.compiler.passes.fusion import fuse_groups
+from minigrad.compiler.passes.idioms import choose_idioms
 from minigrad.compiler.passes.nesting import nest_arithmetic
 from minigrad.compiler.passes.results import separate_results
 from minigrad.compiler.passes.scalars import use_python_floats
-from minigrad.compiler.passes.spellings import choose_spellings
 from minigrad.compiler.passes.spreading import spread_operands
 from minigrad.compiler.passes.subexpressions import merge_subexpressions
 from minigrad.compiler.passes.sums import join_sums
@@ -61,7 +61,7 @@ def compile_program(recorded: Program, snapshot: Snapshot) -> Compiled:
         nest_arithmetic,
         separate_results,
         reuse_buffers,
-        choose_spellings,
+        choose_idioms,
     ):
         program = run_pass(program)
     return emit(program)

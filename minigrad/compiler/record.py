@@ -24,8 +24,7 @@ from minigrad.core.unwrapping import raw_value
 from minigrad.core.values import NUMBERS
 from minigrad.devices.constants import ProgramConstants
 from minigrad.devices.placement import backend_of, is_on_device
-from minigrad.errors import JitError
-from minigrad.errors.names import name_of
+from minigrad.errors import JitError, name_of
 from minigrad.operands.conversion import is_traced
 from minigrad.operands.copies import current_value, private_copy
 from minigrad.registry.primitive import Primitive, RecordingTrace, is_impure

@@ -15,7 +15,7 @@ from minigrad.compiler.guards import identical, result_type, variables_of
 from minigrad.compiler.opaque import Opaque
 from minigrad.compiler.program import Kernel, Op, Var
 from minigrad.core.values import Shape
-from minigrad.errors.names import name_of
+from minigrad.errors import name_of
 from minigrad.typing import Function
 
 

@@ -1,11 +1,9 @@
 """What forward and reverse mode share: find a rule for each call, and guard the derivative."""
 
 import operator
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Any, ClassVar
 
-from minigrad.core.observer import Observer, observed
+from minigrad.core.observer import observed
 from minigrad.core.pausing import is_paused, paused_below, rule_while_paused
 from minigrad.core.rule import DECLINED, Rule, Rules, first_result
 from minigrad.core.tracing import Trace, Tracer, Wrap, innermost
@@ -21,10 +19,9 @@ class Differentiation(Trace):
     differentiates = True
     hook: ClassVar[str]  # "frule" or "rrule"
 
-    def __init__(self, wrap: Wrap, rules: Rules, observers: tuple[Observer, ...] = ()) -> None:
+    def __init__(self, wrap: Wrap, rules: Rules) -> None:
         super().__init__(wrap)
         self.rules = rules
-        self.observers = observers  # tools such as `explain`, which watch the rules run
 
     def process(self, func: Function, args: Args, kwargs: Kwargs) -> Array:
         if self.level < paused_below.get():  # inside `mg.ignore`
@@ -59,21 +56,4 @@ class Differentiation(Trace):
         # A truth value or an integer has no derivative to lose, so `if x > 0:` works.
         if to not in (bool, int, operator.index) and not is_paused(self):
             raise messages.lossy_conversion(to)
-        result = convert(tracer.value, to)
-        for observer in self.observers:
-            observer.unwrapped(tracer, result, to)
-        return result
-
-    def drop_derivative(self, tracer: Tracer) -> Array:
-        result = super().drop_derivative(tracer)
-        for observer in self.observers:
-            observer.unwrapped(tracer, result, None)
-        return result
-
-    @contextmanager
-    def observed_by(self, observer: Observer) -> Iterator[None]:
-        before, self.observers = self.observers, (*self.observers, observer)
-        try:
-            yield
-        finally:
-            self.observers = before
+        return convert(tracer.value, to)

@@ -1,16 +1,17 @@
 """The one way to watch a differentiation: `explain`, `debug_nans` and `checkpoint` all use it."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from functools import partial
 from typing import Any
 
 from minigrad.core.rule import Rule, Run
-from minigrad.core.tracing import Tracer
+from minigrad.core.tracing import Trace, Tracer
 from minigrad.typing import Args, Array, Function, Kwargs
 
 
 class Observer:
-    """Override what you need, and attach it with `trace.observed_by(observer)`."""
+    """Override what you need, and attach it with `observer.watching(trace)`."""
 
     reads_values = False  # if so, `jit` runs eagerly, since a compiled program runs no rule
     needs_whole_tape = False  # if so, a checkpoint tapes its steps as any function does
@@ -21,6 +22,14 @@ class Observer:
 
     def unwrapped(self, tracer: Tracer, result: Any, to: Function | None) -> None:
         """The tracer was converted `to` a plain type, or with `None`, lost its derivative."""
+
+    @contextmanager
+    def watching(self, trace: Trace) -> Iterator[None]:
+        before, trace.observers = trace.observers, (*trace.observers, self)
+        try:
+            yield
+        finally:
+            trace.observers = before
 
 
 def observed(run: Run, observers: Sequence[Observer]) -> Run:

@@ -10,7 +10,6 @@ import numpy as np
 from numpy import float64, ndarray
 
 from minigrad.core.differentiation import Differentiation
-from minigrad.core.observer import Observer
 from minigrad.core.rule import Rule, Rules
 from minigrad.core.tracing import IMMUTABLE, Tracer, Wrap
 from minigrad.core.values import is_perturbable
@@ -38,8 +37,8 @@ class ReverseTrace(Differentiation):
 
     hook = "rrule"
 
-    def __init__(self, wrap: Wrap, rules: Rules, observers: tuple[Observer, ...] = ()) -> None:
-        super().__init__(wrap, rules, observers)
+    def __init__(self, wrap: Wrap, rules: Rules) -> None:
+        super().__init__(wrap, rules)
         self.tape: list[TapeEntry] = []
 
     def new_tracer(self, value: Array) -> Tracer[Node]:

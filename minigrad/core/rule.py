@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, Literal, TypeAlias
 
-from minigrad.errors.names import name_of
+from minigrad.errors import name_of
 from minigrad.typing import Args, Array, Function, Kwargs
 
 Kind = Literal["frule", "rrule", "batch", "decompose", "body", "non_differentiable", "ignored"]

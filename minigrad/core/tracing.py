@@ -56,6 +56,7 @@ class Trace:
 
     differentiates = False
     hidden_axes = 0  # leading axes that the traced function does not see: `vmap` hides one
+    observers: tuple[Any, ...] = ()  # tools that watch this trace, such as `explain`
 
     def __init__(self, wrap: Wrap) -> None:
         self.wrap = wrap
@@ -80,13 +81,6 @@ class Trace:
     def convert(self, tracer: Tracer, to: Function) -> Any:
         """Answer `bool(tracer)`, `float(tracer)` and the like with a plain value, or raise."""
         raise NotImplementedError
-
-    def drop_derivative(self, tracer: Tracer) -> Array:
-        """The same value, as a constant to every differentiation. Other traces keep it."""
-        value = tracer.value
-        if isinstance(value, Tracer):
-            value = trace_of(value).drop_derivative(value)
-        return value if self.differentiates else self.wrap(self, value, tracer.payload)
 
 
 def bind(func: Function, args: Args, kwargs: Kwargs) -> Array:
@@ -114,10 +108,3 @@ def innermost(values: Iterable[Any]) -> Trace | None:
         if found is None or (trace is not found and trace and trace.level > found.level):
             found = trace
     return found
-
-
-def trace_of(tracer: Tracer) -> Trace:
-    """The tracer's owner, which must still be running."""
-    if tracer.owner.finished:
-        raise messages.escaped_tracer()
-    return tracer.owner

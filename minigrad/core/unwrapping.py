@@ -2,18 +2,40 @@
 
 from typing import Any
 
-from minigrad.core.tracing import Tracer, trace_of
+from minigrad.core.tracing import Trace, Tracer
+from minigrad.errors import messages
 from minigrad.typing import Array, Function
+
+CONSTANT_LEVEL = 0  # of the one trace whose tracers are only handles on plain arrays
+
+
+def trace_of(tracer: Tracer) -> Trace:
+    """The tracer's owner, which must still be running."""
+    if tracer.owner.finished:
+        raise messages.escaped_tracer()
+    return tracer.owner
 
 
 def convert(x: Array, to: Function) -> Any:
     """`to(x)` as a plain value, where `to` is `bool`, `float` or the like. A trace may refuse."""
-    return trace_of(x).convert(x, to) if isinstance(x, Tracer) else to(x)
+    if not isinstance(x, Tracer):
+        return to(x)
+    result = trace_of(x).convert(x, to)
+    for observer in x.owner.observers:
+        observer.unwrapped(x, result, to)
+    return result
 
 
 def drop_derivative(x: Array) -> Array:
     """`x` as a constant to every differentiation. It is not copied, so do not write into it."""
-    return trace_of(x).drop_derivative(x) if isinstance(x, Tracer) else x
+    if not isinstance(x, Tracer):
+        return x
+    trace, result = trace_of(x), drop_derivative(x.value)
+    for observer in trace.observers:
+        observer.unwrapped(x, result, None)
+    if trace.differentiates or trace.level == CONSTANT_LEVEL:
+        return result
+    return trace.wrap(trace, result, x.payload)  # it stays batched by `vmap`, or recorded by `jit`
 
 
 def raw_value(x: Array) -> Array:

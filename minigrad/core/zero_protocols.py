@@ -8,8 +8,7 @@ from typing import Any, ClassVar, NoReturn, Self
 
 import numpy as np
 
-from minigrad.errors import messages
-from minigrad.errors.names import name_of
+from minigrad.errors import messages, name_of
 from minigrad.typing import Args, Array, Function, Kwargs
 
 _KEEP_A_ZERO: set[Function] = {

@@ -3,7 +3,9 @@
 Each message says what happened, where in the user's code, and what to do.
 """
 
-from minigrad.errors.location import user_line
+from minigrad.errors.location import user_line as user_line
+from minigrad.errors.location import warn as warn
+from minigrad.errors.names import name_of as name_of
 
 __all__ = [
     "BatchingError",

@@ -38,7 +38,7 @@ class Observed:
                 step = watcher.add_step(x, printable(name, 40), self.line, rule="input")
                 if not trace.owns(x):
                     step.note = _why_fixed(x)
-        with trace.observed_by(watcher):
+        with watcher.watching(trace):
             result = boundary.call_traced(trace, self.f, args, {})
         leaves, structure = tree.flatten(result)
         for y, name in zip(leaves, tree.paths(structure, "output"), strict=True):
@@ -92,14 +92,7 @@ def record_reverse(
 ) -> tuple[tree.Tree, tree.Tree]:
     forward_pass = ForwardPass(f, inputs, has_aux=False)
     outputs = [as_value(y) for y in forward_pass.outputs]
-    if cotangent is None:
-        seeds = [_ones(y) for y in outputs]
-    else:
-        given = boundary.tangent_leaves(forward_pass.structure, cotangent, "cotangents")
-        seeds = [
-            boundary.admit_tangent(dy, y, "the cotangent") if is_perturbable(y) else ZERO
-            for dy, y in zip(given, outputs, strict=True)
-        ]
+    seeds = [_ones(y) for y in outputs] if cotangent is None else forward_pass.admit(cotangent)
     for step, y, seed in zip(f.outputs, outputs, seeds, strict=True):
         if forward_pass.trace.owns(y) and isinstance(seed, AbstractZero):
             step.seed = summarise(seed)

@@ -12,7 +12,7 @@ import numpy as np
 from minigrad import tree
 from minigrad.core.tangents import ZERO, AbstractZero
 from minigrad.core.values import as_value, is_value
-from minigrad.errors.names import name_of
+from minigrad.errors import name_of
 from minigrad.typing import Array, Function
 
 Kind = Literal["number", "zeros", "nan", "Zero", "DoesNotExist"]

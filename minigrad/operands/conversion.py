@@ -1,7 +1,7 @@
 """Turn what users pass for an array (lists, Series, object arrays of traced scalars) into one."""
 
 import numbers
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any, Literal
 
 import numpy as np
@@ -9,9 +9,9 @@ from numpy.typing import DTypeLike
 
 from minigrad import tree
 from minigrad.core.tangents import DoesNotExist, Zero
-from minigrad.core.tracing import IMMUTABLE, Trace, Tracer, innermost
-from minigrad.core.unwrapping import raw_value
-from minigrad.core.values import as_value, is_array
+from minigrad.core.tracing import IMMUTABLE, Trace, Tracer, bind, innermost
+from minigrad.core.unwrapping import CONSTANT_LEVEL, raw_value
+from minigrad.core.values import NUMBERS, as_value, is_array
 from minigrad.errors import InputError, TracedConversionError
 from minigrad.typing import Array
 
@@ -45,7 +45,16 @@ def as_operand(x: Array) -> Array:
 
 def as_array(x: Array) -> Array:
     """Like `np.asarray`, but it keeps derivatives and devices. A number becomes a NumPy scalar."""
-    return as_value(as_operand(x))
+    x = with_dtype(as_operand(x))
+    return np.asarray(x) if isinstance(x, Sequence) and not isinstance(x, (str, bytes)) else x
+
+
+def with_dtype(x: Array) -> Array:
+    """A Python number as a NumPy scalar, also if `jit` is recording it."""
+    if not isinstance(x, Tracer):
+        return np.float64(x) if isinstance(x, float) else as_value(x)
+    is_recorded_number = type(raw_value(x)) in NUMBERS and x.owner.level != CONSTANT_LEVEL
+    return bind(x.dtype.type, (x,), {}) if is_recorded_number else x
 
 
 def as_inexact(x: Array, at_least: type[np.floating[Any]] = np.float16) -> Array:

@@ -10,12 +10,11 @@ import numpy as np
 
 from minigrad import tree
 from minigrad.core.pausing import is_paused
-from minigrad.core.tracing import Tracer, trace_of
-from minigrad.core.unwrapping import drop_derivative
+from minigrad.core.tracing import Tracer
+from minigrad.core.unwrapping import CONSTANT_LEVEL, drop_derivative, trace_of
 from minigrad.core.values import is_array
 from minigrad.typing import Array
 
-CONSTANT_LEVEL = 0  # of the trace whose tracers are only handles on plain arrays
 _WORTH_A_UFUNC = 4096  # entries; fewer are quicker to compare as bytes
 
 
@@ -25,7 +24,7 @@ def current_value(x: Array) -> Array:
         return x
     trace = trace_of(x)
     if trace.level == CONSTANT_LEVEL or is_paused(trace):
-        return trace.drop_derivative(x)
+        return drop_derivative(x)
     return trace.wrap(trace, x.value, x.payload)
 
 

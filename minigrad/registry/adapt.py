@@ -22,7 +22,7 @@ from minigrad.operands.conversion import packed
 from minigrad.operands.copies import current_value, private_copy, without_derivatives
 from minigrad.registry.declared import Chain, Declared, Hook, NoDerivative
 from minigrad.registry.primitive import is_elementwise
-from minigrad.registry.signatures import keywords_of
+from minigrad.registry.spelling import keywords_of
 from minigrad.typing import Args, Array, Function, Kwargs
 
 

@@ -24,7 +24,7 @@ class Backend:
         return np.asarray(x)
 
     def to_device(self, x: Array, model: Array) -> Array:
-        """A copy of `x`, from the host or another device, beside the array `model`."""
+        """A copy of `x`, from the host or another device, on the device of the array `model`."""
         return np.array(x, like=model)
 
     def scatter(self, x: Array, index: Any, value: Array) -> None:

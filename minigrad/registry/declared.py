@@ -11,7 +11,7 @@ from minigrad.core.tracing import Tracer
 from minigrad.core.unwrapping import raw_value
 from minigrad.core.values import is_array
 from minigrad.operands.conversion import is_scalar
-from minigrad.registry.signatures import signature_of
+from minigrad.registry.spelling import spelling_of
 from minigrad.typing import Function
 
 Hook = Literal["frule", "rrule", "decompose", "batch"]
@@ -47,9 +47,9 @@ class NoDerivative:
         open_ended = self.types[-1] is Ellipsis
         types: tuple[Any, ...] = self.types[:-1] if open_ended else self.types
         if len(args) < len(types):  # a parameter with a default arrives by keyword
-            signature = getattr(self.func, "signature", None) or signature_of(self.func)
-            given = signature.defaults | kwargs
-            args += tuple(given[n] for n in signature.names[len(args) : len(types)] if n in given)
+            spelling = getattr(self.func, "spelling", None) or spelling_of(self.func)
+            given = spelling.defaults | kwargs
+            args += tuple(given[n] for n in spelling.names[len(args) : len(types)] if n in given)
         if len(args) < len(types) or (len(args) > len(types) and not open_ended):
             return False
         return all(map(isinstance, map(_stand_in, args), types))

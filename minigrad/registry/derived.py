@@ -6,8 +6,7 @@ from typing import Any
 from minigrad.core.tangents import DOES_NOT_EXIST, ZERO, AbstractZero
 from minigrad.core.tracing import bind
 from minigrad.core.trees import zero_tangent
-from minigrad.errors import MissingRuleError, RuleError
-from minigrad.errors.names import name_of
+from minigrad.errors import MissingRuleError, RuleError, name_of
 from minigrad.operands.conversion import conj
 from minigrad.tree import leaves
 from minigrad.typing import Args, Array, Function, Pullback, Tangents

@@ -6,7 +6,6 @@ from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
 from typing import NamedTuple
 
-from minigrad.core.differentiation import Differentiation
 from minigrad.core.observer import Observer
 from minigrad.core.tracing import Tracer, running
 from minigrad.errors import PluginError
@@ -174,7 +173,6 @@ def observing(observer: Observer) -> Iterator[None]:
     scope = _scope.get()
     with ExitStack() as stack:
         for trace in running.get():
-            if isinstance(trace, Differentiation):
-                stack.enter_context(trace.observed_by(observer))
+            stack.enter_context(observer.watching(trace))
         stack.enter_context(_scoped(scope._replace(observers=(*scope.observers, observer))))
         yield

@@ -17,7 +17,7 @@ from minigrad.core.tracing import Trace, bind, innermost, running
 from minigrad.errors import InputError
 from minigrad.operands.conversion import packed
 from minigrad.registry.declared import Hook, NoDerivative
-from minigrad.registry.signatures import Signature
+from minigrad.registry.spelling import Spelling
 from minigrad.registry.wrapper import Wrapper
 from minigrad.typing import Args, Function, Kwargs, Transformed
 
@@ -44,7 +44,7 @@ class Primitive(Wrapper):
     ) -> None:
         super().__init__(function, pure, elementwise, inline, effect)
         self.pure, self.elementwise, self.inline, self.effect = pure, elementwise, inline, effect
-        self.signature = Signature(function)
+        self.spelling = Spelling(function)
         self.own_rules: dict[Hook, Function] = {}  # asked after those of every plugin
         # A primitive holds what each snapshot knows of it, so that one made in a loop is freed.
         self.rulebooks: WeakKeyDictionary[object, Any] = WeakKeyDictionary()
@@ -55,9 +55,9 @@ class Primitive(Wrapper):
             args, kwargs = tree.map_leaves(packed, (args, kwargs))
             values = (*args, *kwargs.values())
         if innermost(values) is not None:
-            return bind(self, *self.signature(args, kwargs))
+            return bind(self, *self.spelling(args, kwargs))
         if self.effect and traces and isinstance(traces[0], RecordingTrace):
-            return traces[0].process(self, *self.signature(args, kwargs))
+            return traces[0].process(self, *self.spelling(args, kwargs))
         if self.pure and innermost([result := self.function(*args, **kwargs)]) is None:
             return result  # it closes over nothing traced, so there is nothing to cut
         for trace in reversed(traces):
@@ -80,7 +80,7 @@ class Primitive(Wrapper):
         if rules and rules[0].kind == "non_differentiable":
             cuts = takewhile(lambda rule: rule.kind == "non_differentiable", rules)
             run = observed(trace.run, trace.observers)
-            if (result := first_result(cuts, *self.signature(args, kwargs), run)) is not DECLINED:
+            if (result := first_result(cuts, *self.spelling(args, kwargs), run)) is not DECLINED:
                 return result
         return self.function(*args, **kwargs)
 

@@ -3,9 +3,8 @@
 from collections.abc import Callable
 from typing import TypeVar
 
-from minigrad.errors import RuleError
+from minigrad.errors import RuleError, name_of
 from minigrad.errors.location import callers, module_of
-from minigrad.errors.names import name_of
 from minigrad.registry.declared import Chain, Declared, Hook, NoDerivative, TypePattern
 from minigrad.registry.derived import linear_rules, scalar_rules
 from minigrad.registry.hookspecs import hookimpl

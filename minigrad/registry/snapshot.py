@@ -8,7 +8,7 @@ import pluggy
 
 from minigrad.core.observer import Observer
 from minigrad.core.rule import Rule, first_result
-from minigrad.errors.names import name_of
+from minigrad.errors import name_of
 from minigrad.registry.adapt import adapt
 from minigrad.registry.backend import Backend
 from minigrad.registry.declared import Hook
@@ -75,10 +75,6 @@ class Snapshot:
         self._rulebooks: dict[Function, Rulebook] = {}
         self._backends: dict[type, Backend] = {}
         self._variants: dict[tuple[Observer, ...], Snapshot] = {}
-
-    @property
-    def reads_values(self) -> bool:
-        return any(observer.reads_values for observer in self.observers)
 
     def observed_by(self, observer: Observer) -> "Snapshot":
         """A snapshot that shares these rules. It is another one, so `jit` records anew for it."""

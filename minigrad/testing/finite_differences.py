@@ -8,8 +8,7 @@ from minigrad import tree
 from minigrad.core.tangents import DOES_NOT_EXIST
 from minigrad.core.values import as_value, is_perturbable
 from minigrad.devices.placement import on_device_or_host_of
-from minigrad.errors import InputError
-from minigrad.errors.names import name_of
+from minigrad.errors import InputError, name_of
 from minigrad.operands.conversion import packed
 from minigrad.transforms.boundary import Inputs
 from minigrad.transforms.forward import jvp

@@ -18,8 +18,7 @@ from minigrad.core.tangents import DOES_NOT_EXIST, ZERO, AbstractZero, force
 from minigrad.core.tracing import Tracer
 from minigrad.core.trees import zero_tangent
 from minigrad.core.values import as_value, is_perturbable, is_value
-from minigrad.errors import MissingRuleError, RuleError
-from minigrad.errors.names import name_of
+from minigrad.errors import MissingRuleError, RuleError, name_of
 from minigrad.operands.copies import private_copy
 from minigrad.registry.adapt import Guard
 from minigrad.registry.derived import scalar_rules

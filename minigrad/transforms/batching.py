@@ -1,5 +1,6 @@
 """The trace of `vmap`. Beneath each of its tracers lies the whole batch, along the first axis."""
 
+import operator
 from typing import Any
 
 import numpy as np
@@ -8,8 +9,7 @@ from minigrad import tree
 from minigrad.core.rule import DECLINED, Rule, first_result
 from minigrad.core.tracing import Trace, Tracer, Wrap, bind, innermost
 from minigrad.core.values import as_value, is_value
-from minigrad.errors import BatchingError, RuleError
-from minigrad.errors.names import name_of
+from minigrad.errors import BatchingError, RuleError, name_of
 from minigrad.operands.batches import align_examples
 from minigrad.operands.copies import current_value, private_copy, without_derivatives
 from minigrad.operands.creation import zeros
@@ -48,8 +48,9 @@ class BatchTrace(Trace):
         return self._loop(func, args, kwargs)
 
     def convert(self, tracer: Tracer, to: Function) -> Any:
+        kind = to.__name__ if to in (bool, int, float, complex, operator.index) else "an array"
         raise BatchingError(
-            f"a batched value was converted to {to.__name__}, but it differs between examples.",
+            f"a batched value was converted to {kind}, but it differs between examples.",
             "Use np.where(condition, a, b) instead of `if`. To write it into an array or index\n"
             "one with it, make that array with np.zeros_like(x) or minigrad.numpy.array. Or loop.",
         )

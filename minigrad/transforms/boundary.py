@@ -13,13 +13,13 @@ from minigrad.array.constant import CONSTANTS
 from minigrad.array.objects import explained
 from minigrad.array.traced import has_made_object_arrays
 from minigrad.core.tangents import AbstractZero
-from minigrad.core.tracing import Trace, Tracer, bind, trace_of
-from minigrad.core.unwrapping import raw_value
-from minigrad.core.values import NUMBERS, as_value, cast, is_array, is_value
+from minigrad.core.tracing import Trace, Tracer
+from minigrad.core.unwrapping import trace_of
+from minigrad.core.values import cast, is_array, is_value
 from minigrad.devices.placement import explained_by_plugins, on_device_or_host_of
 from minigrad.errors import InputError
 from minigrad.errors.names import counted
-from minigrad.operands.conversion import as_operand, is_scalar, packed
+from minigrad.operands.conversion import as_operand, is_scalar, packed, with_dtype
 from minigrad.operands.copies import current_value, private_copy
 from minigrad.operands.creation import zeros
 from minigrad.typing import Args, Array, Function, Kwargs
@@ -121,14 +121,6 @@ def is_setting(leaf: object) -> bool:
     """Whether a leaf is plainly no number, so that every transform passes it through."""
     kinds = (NoneType, str, bytes, AbstractZero, np.dtype, slice, EllipsisType, enum.Enum)
     return isinstance(leaf, kinds) or callable(leaf)
-
-
-def with_dtype(x: Array) -> Array:
-    """A Python float counts as float64, under `jit` too."""
-    if not isinstance(x, Tracer):
-        return np.float64(x) if isinstance(x, float) else as_value(x)
-    is_recorded_number = type(raw_value(x)) in NUMBERS and x.owner is not CONSTANTS
-    return bind(x.dtype.type, (x,), {}) if is_recorded_number else x
 
 
 def call_traced(trace: Trace, f: Function, args: Args, kwargs: Kwargs) -> tree.Tree:

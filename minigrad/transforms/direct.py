@@ -25,8 +25,7 @@ from minigrad.core.values import (
     is_value,
     sum_to_shape,
 )
-from minigrad.errors import InputError, messages
-from minigrad.errors.names import name_of
+from minigrad.errors import InputError, messages, name_of
 from minigrad.operands.conversion import as_operand
 from minigrad.operands.copies import private_copy
 from minigrad.operands.creation import broadcast
@@ -76,7 +75,7 @@ def unbroadcast(g: Array, like: Array) -> Array:
 def as_rules_get_it(func: Function, args: Args, kwargs: Kwargs) -> tuple[tuple[Any, ...], Kwargs]:
     """A call as a rule would get it from the engine."""
     if isinstance(func, Primitive):
-        args, kwargs = func.signature(args, kwargs)
+        args, kwargs = func.spelling(args, kwargs)
     elif isinstance(func, np.ufunc):
         args = [as_operand(arg) for arg in args]
     elif func is operator.getitem:

@@ -17,9 +17,7 @@ from minigrad.core.rule import Rule, Run
 from minigrad.core.tangents import ZERO, AbstractZero, force
 from minigrad.core.unwrapping import raw_value
 from minigrad.core.values import as_value, is_perturbable, is_value
-from minigrad.errors import NaNError, messages
-from minigrad.errors.location import user_line
-from minigrad.errors.names import name_of
+from minigrad.errors import NaNError, messages, name_of, user_line
 from minigrad.operands.conversion import conj
 from minigrad.operands.creation import broadcast, zeros
 from minigrad.registry.adapt import call_rule

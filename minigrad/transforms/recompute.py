@@ -20,9 +20,7 @@ from minigrad.core.tracing import Trace, Tracer
 from minigrad.core.trees import TreeNode, leaf_nodes
 from minigrad.core.unwrapping import raw_value
 from minigrad.core.values import as_value, is_perturbable, is_value
-from minigrad.errors import RuleError
-from minigrad.errors.location import user_line
-from minigrad.errors.names import name_of
+from minigrad.errors import RuleError, name_of, user_line
 from minigrad.operands.conversion import is_object_array
 from minigrad.operands.copies import current_value, private_copy
 from minigrad.registry.discovery import own_rules
@@ -91,7 +89,7 @@ class Segment:
         noted = _ConstantDigests(trace)
         try:
             with trace.segment() as self.tape:
-                with trace.observed_by(noted):
+                with noted.watching(trace):
                     self.result = f(*args, **kwargs)
                 outputs = [trace.keep(y) for y in _entries(tree.leaves(self.result))]
                 written = [current_value(x) for x in _entries(arguments)]  # as `f` has left them

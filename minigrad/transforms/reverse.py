@@ -8,8 +8,7 @@ from minigrad import tree
 from minigrad.array.accumulation import InPlaceSweep
 from minigrad.core.tangents import ZERO, AbstractZero
 from minigrad.core.values import as_value, is_perturbable
-from minigrad.errors import DisconnectedInputError, DisconnectedInputWarning
-from minigrad.errors.location import warn
+from minigrad.errors import DisconnectedInputError, DisconnectedInputWarning, warn
 from minigrad.registry.plugins import current_snapshot, pinned
 from minigrad.transforms import boundary
 from minigrad.transforms.boundary import Inputs
@@ -43,6 +42,15 @@ class ForwardPass:
     def value(self) -> tree.Tree:
         values = [boundary.unwrapped(self.trace, leaf) for leaf in self.outputs]
         return tree.unflatten(self.structure, values)
+
+    def admit(self, dy: tree.Tree) -> list[Array]:
+        """Check the caller's cotangent, and return one for each output."""
+        given = boundary.tangent_leaves(self.structure, dy, "cotangents")
+        names = tree.paths(self.structure, "the cotangent dy")
+        return [
+            boundary.admit_tangent(cotangent, as_value(y), name) if is_perturbable(y) else ZERO
+            for cotangent, y, name in zip(given, self.outputs, names, strict=True)
+        ]
 
     def pull(
         self,
@@ -122,14 +130,9 @@ def vjp(  # type: ignore[misc]  # mypy cannot match *Xs with *Any
     """
     boundary.check_option("disconnected", disconnected, Disconnected)
     forward_pass = ForwardPass(f, Inputs(primals, range(len(primals)), allow_int), has_aux)
-    names = tree.paths(forward_pass.structure, "the cotangent dy")
 
     def pullback(dy: tree.Tree) -> tuple[Any, ...]:
-        given = boundary.tangent_leaves(forward_pass.structure, dy, "cotangents")
-        cotangents = [
-            boundary.admit_tangent(cotangent, as_value(y), name) if is_perturbable(y) else ZERO
-            for cotangent, y, name in zip(given, forward_pass.outputs, names, strict=True)
-        ]
+        cotangents = forward_pass.admit(dy)
         with pinned(forward_pass.snapshot):
             return forward_pass.gradients(forward_pass.pull(cotangents), disconnected)
 

@@ -17,7 +17,7 @@ from minigrad.core.tracing import running
 from minigrad.core.values import as_value, is_perturbable
 from minigrad.errors import InputError, messages
 from minigrad.registry.primitive import Primitive
-from minigrad.registry.signatures import Signature, keywords_of
+from minigrad.registry.spelling import Spelling, keywords_of
 from minigrad.registry.wrapper import Wrapper
 from minigrad.transforms.boundary import describe, zeros_like
 from minigrad.transforms.recompute import call_as_one_entry
@@ -41,7 +41,7 @@ class Checkpoint(Wrapper):
         return call_as_one_entry(taping[-1], self.function, args, kwargs)
 
 
-class _AllByPosition(Signature):
+class _AllByPosition(Spelling):
     """An argument is an input even if it has a default, or is passed by name."""
 
     def __init__(self, func: Function) -> None:
@@ -61,7 +61,7 @@ class Subgraph(Primitive):
             )
         self._options = (pullback,)
         self.pullback = pullback
-        self.signature = _AllByPosition(f)
+        self.spelling = _AllByPosition(f)
         self.own_rules = {"frule": self._frule, "rrule": self._rrule}
 
     def _rrule(self, /, *args: Any, **kwargs: Any) -> tuple[Array, Pullback]:

@@ -17,8 +17,7 @@ from minigrad.core.tracing import Trace, running
 from minigrad.core.trees import TreeForwardTrace, TreeReverseTrace
 from minigrad.devices.constants import TapeConstants
 from minigrad.devices.placement import explained_by_plugins
-from minigrad.errors import EscapedTracerError, InputError
-from minigrad.errors.names import name_of
+from minigrad.errors import EscapedTracerError, InputError, name_of
 from minigrad.operands.conversion import is_object_array
 from minigrad.operands.copies import current_value
 from minigrad.operands.creation import broadcast
@@ -43,7 +42,8 @@ class _OnMutableArrays(Differentiation):
 
 class TangentTrace(_OnMutableArrays, TreeForwardTrace):
     def __init__(self, snapshot: Snapshot) -> None:
-        super().__init__(TracedArray, snapshot.forward, snapshot.observers)
+        super().__init__(TracedArray, snapshot.forward)
+        self.observers = snapshot.observers
 
     def broadcast(self, dy: Array, y: Array) -> Array:
         return broadcast(dy, y.shape, like=y)
@@ -53,7 +53,8 @@ class TapeTrace(_OnMutableArrays, TreeReverseTrace):
     """It copies constants, because their owner may write into them before the pullbacks run."""
 
     def __init__(self, snapshot: Snapshot) -> None:
-        super().__init__(TracedArray, snapshot.reverse, snapshot.observers)
+        super().__init__(TracedArray, snapshot.reverse)
+        self.observers = snapshot.observers
         self.constants = TapeConstants()
         self._reopening = threading.RLock()
 
@@ -75,27 +76,20 @@ class TapeTrace(_OnMutableArrays, TreeReverseTrace):
 
     def moment(self) -> dict[Trace, Observers]:
         """This trace and those that run inside it now, each with its observers."""
-        inside = (trace for trace in running.get() if trace.level >= self.level)
-        return {trace: getattr(trace, "observers", ()) for trace in inside}
+        return {trace: trace.observers for trace in running.get() if trace.level >= self.level}
 
     @contextmanager
     def reopened(self, moment: dict[Trace, Observers]) -> Iterator[None]:
         """Inside the block, the traces of that moment run again as they did then."""
         with self._reopening:  # threads that share a pullback take turns at the one tape
-            now = [(trace, trace.finished, getattr(trace, "observers", ())) for trace in moment]
+            now = [(trace, trace.finished, trace.observers) for trace in moment]
             try:
                 for trace, observers in moment.items():
-                    _set_state(trace, False, observers)
+                    trace.finished, trace.observers = False, observers
                 yield
             finally:
-                for state in now:
-                    _set_state(*state)
-
-
-def _set_state(trace: Trace, finished: bool, observers: Observers) -> None:
-    trace.finished = finished
-    if isinstance(trace, Differentiation):
-        trace.observers = observers
+                for trace, finished, observers in now:
+                    trace.finished, trace.observers = finished, observers
 
 
 def pull_back(

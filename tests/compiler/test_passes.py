@@ -232,7 +232,7 @@ class TestScalars:
         assert re.search(r"t\d - \(t\d - t\d\)", source)
 
 
-class TestSpellings:
+class TestIdioms:
     def test_small_calls_skip_numpys_wrappers(self):
         source = compiled(
             lambda a: np.max(np.transpose(a) @ a * 0.3, axis=1) + np.mean(a),

@@ -1,5 +1,6 @@
 """A stranger's rules and primitives can say all that ours can, and are treated the same."""
 
+import collections
 import importlib
 import pickle
 import sys
@@ -143,6 +144,15 @@ class TestPurityChangesNoResult:
         with mg.using(holder := mg.RuleSet(pure=pure)):
             assert mg.grad(f)(3.0) == argument(3.0) * 3.0
 
+    def test_a_pullback_that_closes_over_a_traced_value_is_blamed(self, pure):
+        def f(x):
+            rules.rrule(same)(lambda a: (a, lambda dy: (dy * x,)))
+            return same(x)
+
+        rules, same = mg.RuleSet("theirs", pure=pure), mg.primitive(lambda a: a)
+        with mg.using(rules), pytest.raises(mg.RuleError, match="'theirs' closes over"):
+            mg.grad(f)(1.0)
+
     @pytest.mark.parametrize("selective", [True, False])
     @pytest.mark.parametrize("watch", [np.errstate, mg.debug_nans, mg.strong_zeros])
     @pytest.mark.parametrize(
@@ -161,6 +171,20 @@ class TestPurityChangesNoResult:
         rules.rrule(np.sin, selective=selective)(rule)
         with mg.using(rules), watch(), pytest.raises(mg.RuleError, match=f"'theirs'.*{message}"):
             mg.grad(lambda x: np.sum(np.sin(x)))(np.ones(2))
+
+
+def test_a_hook_that_closes_over_a_traced_value_is_not_taken_for_a_rule():
+    with pytest.raises(mg.EscapedTracerError, match=r"(?s)a hook used.*stop_gradient"):
+        mg.grad(lambda x: mg.hook(lambda g: g * x, x))(1.0)
+
+
+def test_what_a_set_answers_to_a_hook_can_be_called_as_a_rule():
+    rules = mg.RuleSet()
+    rules.scalar_rule(np.abs, lambda y, x: np.sign(x))
+    rules.non_differentiable(np.abs, int)
+    rrule, frule = rules.lookup("rrule", np.abs), rules.lookup("frule", np.abs)
+    assert (rrule(-2.0)[1](3.0), rrule(-2)[1](3.0)) == ((-3.0,), (mg.DoesNotExist(),))
+    assert (frule((3.0,), -2.0), frule((3.0,), -2)) == ((2.0, -3.0), (2, mg.Zero()))
 
 
 def test_the_engine_calls_a_pure_rule_with_nothing_in_between():
@@ -273,3 +297,21 @@ class TestTheUsersLine:
         rules.decompose(np.sin)(lambda x: float(x) + 0.125)
         with mg.using(rules), pytest.raises(mg.MinigradError, match=r"0\.125"):
             mg.grad(lambda x: np.sin(x))(1.0)
+
+
+@pytest.mark.parametrize("number", [2.5, 2])
+def test_as_array_gives_a_number_the_same_dtype_under_jit(number):
+    def f(k):
+        k = extend.as_array(k)
+        return k * np.ones(2, np.float32), ~(k > 0)
+
+    compiled = mg.jit(f)
+    for _ in range(2):
+        product, flag = compiled(number)
+        assert (product.dtype, flag) == (np.float64, False)
+
+
+def test_as_array_takes_any_sequence():
+    assert_array_equal(
+        extend.as_array(collections.deque([1.0, 2.0])), np.array([1.0, 2.0]), strict=True
+    )

@@ -19,8 +19,7 @@ from table import positive
 
 import minigrad as mg
 from minigrad import tree
-from minigrad.errors import MissingRuleError
-from minigrad.errors.names import name_of
+from minigrad.errors import MissingRuleError, name_of
 
 DOCS = Path(__file__).parents[2] / "docs"
 GENERATOR = runpy.run_path(str(DOCS / "generate_functions.py"))

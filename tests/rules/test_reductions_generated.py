@@ -8,7 +8,7 @@ from hypothesis.extra.numpy import array_shapes
 from rule_checks import assert_same, both_modes
 
 import minigrad as mg
-from minigrad.errors.names import name_of
+from minigrad.errors import name_of
 from minigrad.rules.reductions.quantiles import AT_AN_ENTRY, BETWEEN_ENTRIES
 from minigrad.tree import leaves
 

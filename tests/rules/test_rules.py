@@ -7,7 +7,7 @@ from table import all_cases
 import minigrad as mg
 from minigrad.compiler import jit
 from minigrad.compiler.emit import Compiled
-from minigrad.errors.names import name_of
+from minigrad.errors import name_of
 from minigrad.registry.discovery import builtin_plugins
 
 CASES = all_cases()

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from minigrad.errors.names import name_of
+from minigrad.errors import name_of
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,3 @@
-import numpy as np
-
 import minigrad as mg
 from minigrad.transforms.derivative_hooks import hooked
 from minigrad.transforms.nans import strong_multiply

@@ -87,7 +87,8 @@ def column_stack(arrays: Array) -> Array:
 
 @rules.decompose(np.block)
 def block(arrays: Array) -> Array:
-    ndim = np.block(tree.map_leaves(placeholder, arrays)).ndim
+    blocks, layout = tree.flatten(arrays)
+    ndim = np.block(tree.unflatten(layout, map(placeholder, blocks))).ndim
 
     def assembled(item: Array) -> tuple[Array, int]:
         """A nested list as one array, and the axis along which it was joined."""

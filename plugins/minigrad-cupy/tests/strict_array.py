@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.lib.mixins import NDArrayOperatorsMixin
 
-from minigrad.registry.signatures import signature_of
+from minigrad.registry.spelling import spelling_of
 
 MISSING_FUNCTIONS = set(
     """block einsum_path geomspace histogram_bin_edges insert nanpercentile nanquantile polyder
@@ -216,7 +216,7 @@ class StrictArray(NDArrayOperatorsMixin):
             return NotImplemented
         if func in METADATA:
             return func(*mapped(lambda x: getattr(x, "_numbers", x), args), **kwargs)
-        named = dict(zip(signature_of(func).names, args, strict=False)) | kwargs
+        named = dict(zip(spelling_of(func).names, args, strict=False)) | kwargs
         _check_keywords(name, named)
         if func in TAKES_HOST_ARRAYS:
             source = args[0] if type(args[0]) is np.ndarray else _operand(args[0])

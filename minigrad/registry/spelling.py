@@ -38,7 +38,7 @@ def _parameters(func: Function) -> list[inspect.Parameter] | None:
         return None
 
 
-class Signature:
+class Spelling:
     """Rewrites the calls of one function into that spelling."""
 
     def __init__(self, func: Function) -> None:
@@ -65,7 +65,7 @@ class Signature:
         return moved, rest
 
 
-signature_of = functools.cache(Signature)
+spelling_of = functools.cache(Spelling)
 
 
 def keywords_of(rule: Any) -> frozenset[str] | None:

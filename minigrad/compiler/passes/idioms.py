@@ -27,7 +27,7 @@ _METHODS: set[Function] = {np.swapaxes, np.cumsum, np.cumprod, np.argmax, np.arg
 _Form = tuple[str, tuple[Any, ...]] | None  # an `Op.text`, and the arguments for it
 
 
-def choose_spellings(program: Program) -> Program:
+def choose_idioms(program: Program) -> Program:
     constants: dict[object, Any] = {}
     ops = []
     for op in program.ops:
