@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from minigrad import tree
+from minigrad.compiler.opaque import OpaqueFailure
 from minigrad.core.values import is_value
 from minigrad.operands.copies import same_bits
 from minigrad.typing import Args, Function, Kwargs
@@ -76,6 +77,8 @@ def error_of(func: Function, args: Args, kwargs: Kwargs) -> type | None:
     """An operation that stands for a call whose exception the function caught."""
     try:
         func(*args, **kwargs)
+    except OpaqueFailure as failure:
+        return type(failure.error)
     except Exception as error:
         return type(error)
     return None

@@ -11,7 +11,7 @@ import numpy as np
 from minigrad import tree
 from minigrad.compiler.bindings import Bindings
 from minigrad.compiler.emit import Compiled
-from minigrad.compiler.opaque import EffectLog
+from minigrad.compiler.opaque import EffectLog, OpaqueFailure
 from minigrad.compiler.pipeline import compile_program
 from minigrad.compiler.program import Program
 from minigrad.compiler.record import Recorder
@@ -113,7 +113,7 @@ class Jit(Wrapper):
         for recording in candidates:
             if not recording.bindings.still_hold():
                 continue
-            if crash is not None and type(crash) not in recording.caught:
+            if crash is not None and type(_error_in(crash)) not in recording.caught:
                 continue  # only a path that catches the exception can be the function's
             try:
                 if recording.has_effects:
@@ -137,10 +137,10 @@ class Jit(Wrapper):
             # Only a recorder can skip the hooks that have fired, or tell whose fault a crash is.
             if not effects and crash is None:
                 return self.function(*args, **kwargs), None
-        recorder = Recorder(snapshot, (effects or EffectLog()).rewound())
+        recorder = Recorder(snapshot, (effects or EffectLog()).rewound(), crash)
         program, values, written = self._record(recorder, marked, kwargs, data)
         if crash is not None:
-            self._raise_if_faulty(crash, recorder.caught)
+            self._raise_if_faulty(_error_in(crash), recorder.caught)
         _write_back(values, data, written)
         if recorder.unrepeatable:
             self._recording_cost = _MOST_COST
@@ -164,7 +164,7 @@ class Jit(Wrapper):
         raise JitError(
             f"the compiled program of {self.__name__} raised {type(crash).__name__}: {crash}\n"
             "The function itself does not, for the same arguments.",
-            "If it calls a primitive that fails only at times, repair that. Otherwise this is a\n"
+            "If a pure primitive fails only at times, do not call it pure. Otherwise this is a\n"
             "fault in minigrad: report it, and call the function without mg.jit meanwhile.",
         ) from crash
 
@@ -230,6 +230,10 @@ class _Bound(functools.partial[Any]):
 
     def source(self, /, *args: Any, **kwargs: Any) -> str:
         return Jit.source(self.func, *self.args, *args, **kwargs)  # type: ignore[arg-type]
+
+
+def _error_in(crash: Exception) -> Exception:
+    return crash.error if isinstance(crash, OpaqueFailure) else crash
 
 
 def _write_back(outputs: Args, data: list[Any], written: list[int]) -> None:

@@ -9,6 +9,13 @@ from minigrad.operands.copies import private_copy
 from minigrad.typing import Function
 
 
+class OpaqueFailure(Exception):
+    """The user's own code raised `error` inside a program, in the opaque call of this number."""
+
+    def __init__(self, number: int, error: Exception) -> None:
+        self.number, self.error = number, error
+
+
 class Opaque:
     """A call that is never merged, dropped or moved past another of its kind.
 
@@ -16,14 +23,20 @@ class Opaque:
     gets copies, its results are copied, and no pass has to reason about their memory.
     """
 
-    def __init__(self, func: Function, errors: dict[str, Any]) -> None:
+    def __init__(self, func: Function, errors: dict[str, Any], number: int | None = None) -> None:
         self.func = func
         self.errors = errors  # the `np.errstate` that the function had set around the call
+        self.number = number  # counts the opaque calls of a recording that have no effect log
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         args, kwargs = tree.map_leaves(private_copy, (args, kwargs))
-        with np.errstate(**self.errors):
-            return tree.map_leaves(private_copy, self.func(*args, **kwargs))
+        try:
+            with np.errstate(**self.errors):
+                return tree.map_leaves(private_copy, self.func(*args, **kwargs))
+        except Exception as error:
+            if self.number is None:
+                raise
+            raise OpaqueFailure(self.number, error) from None
 
 
 class EffectLog:

@@ -1,6 +1,6 @@
 """The trace of `jit`. It runs each call on real values, and writes it down."""
 
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 
@@ -16,16 +16,15 @@ from minigrad.compiler.guards import (
     variables_of,
 )
 from minigrad.compiler.numbers import RecordedNumber, astype, evaluate
-from minigrad.compiler.opaque import EffectLog, Opaque
+from minigrad.compiler.opaque import EffectLog, Opaque, OpaqueFailure
 from minigrad.compiler.program import Op, Var
 from minigrad.core.rule import DECLINED
 from minigrad.core.tracing import IMMUTABLE, Trace, Tracer, innermost
-from minigrad.core.unwrapping import raw_value
 from minigrad.core.values import NUMBERS
 from minigrad.devices.constants import ProgramConstants
 from minigrad.devices.placement import backend_of, is_on_device
 from minigrad.errors import JitError, name_of
-from minigrad.operands.conversion import is_traced
+from minigrad.operands.conversion import is_traced, raw_value
 from minigrad.operands.copies import current_value, private_copy
 from minigrad.registry.primitive import Primitive, RecordingTrace, is_impure
 from minigrad.registry.snapshot import Snapshot
@@ -47,13 +46,16 @@ def _wrap(trace: Trace, value: Array, var: Var) -> Tracer[Var]:
 class Recorder(RecordingTrace):
     """The payload of a tracer is its `Var`."""
 
-    def __init__(self, snapshot: Snapshot, effects: EffectLog) -> None:
+    def __init__(self, snapshot: Snapshot, effects: EffectLog, crash: Exception | None) -> None:
         super().__init__(_wrap)
         self.snapshot = snapshot
         self.ops: list[Op] = []
         self.effects = effects
         self.effects_var: Var | None = None  # an input of a program that has side effects
         self.caught: set[type] = set()  # what recorded calls have raised
+        # What the user's code raised in a program is raised again here, as it may not fail twice.
+        self._failure = crash if isinstance(crash, OpaqueFailure) else None
+        self._opaque_calls = 0
         self._errors = np.geterr()
         # If the caller ignores an error, an `np.errstate` that does so again cannot be detected.
         # So the program ignores that error too.
@@ -197,8 +199,11 @@ class Recorder(RecordingTrace):
             op = Op(EffectLog.once, operands, (), op.kwargs)
             result = self._attempt(self.effects.once, (func, *values), options, op)
         else:
-            op = Op(Opaque(func, errors), op.args, (), op.kwargs)
-            result = tree.map_leaves(private_copy, self._attempt(func, values, options, op))
+            self._opaque_calls += 1
+            op = Op(Opaque(func, errors, self._opaque_calls), op.args, (), op.kwargs)
+            has_failed = self._failure is not None and self._failure.number == self._opaque_calls
+            call = self._fail_again if has_failed else func
+            result = tree.map_leaves(private_copy, self._attempt(call, values, options, op))
 
         if self._used_recorded_values(count, result):
             if isinstance(func, Primitive) and not func.effect:
@@ -214,6 +219,10 @@ class Recorder(RecordingTrace):
                     given[...] = new
                     self.unrepeatable = f"the primitive {name_of(func)} writes into an argument"
         return result
+
+    def _fail_again(self, /, *args: object, **kwargs: object) -> NoReturn:
+        assert self._failure is not None
+        raise self._failure.error
 
     def _changed_errors(self) -> dict[str, Any]:
         """Note what an `np.errstate` in the function ignores, and return what else it has set."""

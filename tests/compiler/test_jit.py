@@ -329,6 +329,35 @@ class TestFaults:
             f(X)
         assert caught.value.__cause__ is fault
 
+    @pytest.mark.parametrize("retries", [False, True])
+    def test_a_primitive_that_fails_once_raises_as_it_does_without_jit(self, retries):
+        failures = []
+
+        @mg.primitive(inline=False)
+        def doubled(x):
+            if x[0] > 1.5 * X[0] and failures:
+                raise failures.pop()
+            return 2 * x
+
+        def f(x):
+            y = doubled(x)
+            try:
+                return doubled(y)
+            except TimeoutError:
+                if not retries:
+                    raise
+                return doubled(y) + 1
+
+        compiled = mg.jit(f)
+        compiled(X)
+        failures.append(TimeoutError("solver"))
+        if retries:
+            assert_array_equal(compiled(X), 4 * X + 1)
+        else:
+            with pytest.raises(TimeoutError, match="solver"):
+                compiled(X)
+        assert_array_equal(compiled(X), 4 * X)
+
     def test_a_crash_leaves_the_arguments_alone(self, break_programs):
         break_programs(NameError())
         f, x = mg.jit(lambda x: x.__imul__(2)), X.copy()
