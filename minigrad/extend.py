@@ -1,13 +1,13 @@
 """For authors of rules: all that the built-in rules use besides `minigrad` and `minigrad.typing`.
 
-Each function works on numbers, NumPy arrays, arrays on a device and traced values alike, so a rule
+Each function works on NumPy's arrays, arrays on a device and traced values alike, so a rule
 that is written with them can be differentiated, batched and compiled. docs/extend.md has examples.
 """
 
 from minigrad.array.accumulation import Increment
 from minigrad.array.items import accumulate, assign, get_items
 from minigrad.core.tangents import DOES_NOT_EXIST, ZERO
-from minigrad.core.unwrapping import drop_derivative, raw_value
+from minigrad.core.unwrapping import drop_derivative
 from minigrad.core.values import cast, sum_to_shape
 from minigrad.devices.placement import concrete, is_on_device, on_device_of, on_one_device
 from minigrad.operands.batches import align_examples, holds_everywhere, is_batched, with_batch_axis
@@ -18,6 +18,7 @@ from minigrad.operands.conversion import (
     checked_cast,
     conj,
     is_traced,
+    raw_value,
 )
 from minigrad.operands.creation import broadcast, zeros
 from minigrad.operands.indices import may_repeat

@@ -6,8 +6,8 @@ from typing import Any
 from minigrad.array.constant import CONSTANTS
 from minigrad.array.view_functions import layout
 from minigrad.core.tracing import Tracer
-from minigrad.core.unwrapping import raw_value
 from minigrad.errors import TracedConversionError, TracedWriteError
+from minigrad.operands.conversion import raw_value
 from minigrad.typing import Array
 
 _EXPORTS = ("tobytes", "tofile", "dump", "dumps")

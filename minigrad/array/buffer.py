@@ -13,12 +13,12 @@ from minigrad.array.constant import CONSTANTS
 from minigrad.array.items import assign, get_items
 from minigrad.core.pausing import is_paused, paused_below
 from minigrad.core.tracing import Tracer, innermost
-from minigrad.core.unwrapping import raw_value, trace_of
+from minigrad.core.unwrapping import trace_of
 from minigrad.core.values import broadcasts_to, cast, is_array
 from minigrad.devices.placement import on_device_of
 from minigrad.errors import TracedWriteError
 from minigrad.errors.messages import escaped_tracer
-from minigrad.operands.conversion import traces_of
+from minigrad.operands.conversion import raw_value, traces_of
 from minigrad.operands.creation import broadcast
 from minigrad.operands.indices import is_basic
 from minigrad.typing import Array, Function

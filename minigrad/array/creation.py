@@ -12,9 +12,9 @@ import numpy as np
 from minigrad.array import view_functions
 from minigrad.array.constant import CONSTANTS, new_as_writable
 from minigrad.core.tracing import Tracer
-from minigrad.core.unwrapping import convert, raw_value
+from minigrad.core.unwrapping import convert
 from minigrad.devices.placement import is_on_device
-from minigrad.operands.conversion import as_operand, is_scalar, is_traced
+from minigrad.operands.conversion import as_operand, is_scalar, is_traced, raw_value
 from minigrad.operands.copies import current_value
 from minigrad.typing import Array, Function
 

@@ -12,9 +12,9 @@ from minigrad import tree
 from minigrad.array import creation, view_functions, writers
 from minigrad.array.ufuncs import write_out
 from minigrad.core.tracing import IMMUTABLE, Tracer, bind
-from minigrad.core.unwrapping import convert, raw_value
+from minigrad.core.unwrapping import convert
 from minigrad.core.values import is_array
-from minigrad.operands.conversion import as_operand, is_scalar, is_traced
+from minigrad.operands.conversion import as_operand, is_scalar, is_traced, raw_value
 from minigrad.registry.spelling import spelling_of
 from minigrad.typing import Args, Array, Function, Kwargs
 

@@ -9,9 +9,9 @@ from minigrad.array import functions, labels, view_functions
 from minigrad.array.constant import CONSTANTS
 from minigrad.array.flat import Flat
 from minigrad.array.operators import ArrayOperators
-from minigrad.core.unwrapping import convert, raw_value
+from minigrad.core.unwrapping import convert
 from minigrad.errors import TracedConversionError
-from minigrad.operands.conversion import is_scalar
+from minigrad.operands.conversion import is_scalar, raw_value
 from minigrad.operands.copies import current_value
 from minigrad.typing import Array, Function
 

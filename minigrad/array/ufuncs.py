@@ -13,11 +13,17 @@ from minigrad.array.items import accumulate, get_items, unravel
 from minigrad.array.labels import as_ufunc_operand
 from minigrad.core.tangents import AbstractZero
 from minigrad.core.tracing import Tracer, bind, innermost
-from minigrad.core.unwrapping import convert, drop_derivative, raw_value
+from minigrad.core.unwrapping import convert, drop_derivative
 from minigrad.core.values import NUMBERS, as_value, broadcasts_to, is_array
 from minigrad.devices.placement import is_on_device, on_device_of, on_one_device, read_on_host
 from minigrad.errors import InputError, TracedConversionError
-from minigrad.operands.conversion import as_operand, checked_cast, is_object_array, is_scalar
+from minigrad.operands.conversion import (
+    as_operand,
+    checked_cast,
+    is_object_array,
+    is_scalar,
+    raw_value,
+)
 from minigrad.operands.copies import current_value
 from minigrad.operands.indices import as_index
 from minigrad.typing import Args, Array

@@ -12,9 +12,9 @@ from minigrad.array.buffer import Buffer, as_handle, layout_of, read_only_error
 from minigrad.array.items import assign, from_parts, get_items, unravel
 from minigrad.core.pausing import paused, paused_below
 from minigrad.core.tracing import Tracer, innermost, running
-from minigrad.core.unwrapping import raw_value
 from minigrad.core.values import as_value, cast
 from minigrad.devices.placement import is_on_device, on_device_of
+from minigrad.operands.conversion import raw_value
 from minigrad.operands.copies import current_value
 from minigrad.operands.indices import index_entries, is_basic
 from minigrad.typing import Array, Function

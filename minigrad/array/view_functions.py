@@ -8,13 +8,11 @@ import numpy as np
 
 from minigrad import tree
 from minigrad.array.buffer import is_ignored, layout_of, outermost_first
-from minigrad.core.pausing import read_only
 from minigrad.core.rule import DECLINED
 from minigrad.core.tracing import IMMUTABLE, Tracer, bind, innermost
-from minigrad.core.unwrapping import raw_value
 from minigrad.core.values import NUMBERS, is_array
-from minigrad.operands.conversion import is_scalar
-from minigrad.operands.copies import current_value, private_copy
+from minigrad.operands.conversion import is_scalar, raw_value
+from minigrad.operands.copies import current_value, private_copy, read_only
 from minigrad.registry.plugins import current_snapshot
 from minigrad.typing import Args, Array, Function, Kwargs
 

@@ -11,7 +11,10 @@ The first reading is a whole engine for functions of arrays, in both modes and t
     reverse.py          reverse mode: write a tape ...
     sweep.py            ... and read it backwards
 
-The second reading adds what real programs need:
+With these, `grad(f)(x)` is four steps: start a `ReverseTrace`, call `f` on `new_tracer(x)`, `add`
+1 to a `Sweep` as the result's cotangent, and `run` it over the tape. Tutorial 11 writes that out.
+
+The second reading adds what real programs need. Until then, pass over the lines that use it:
 
     unwrapping.py       taking a value out of its traces
     pausing.py          turning differentiation off

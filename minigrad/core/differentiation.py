@@ -4,7 +4,7 @@ import operator
 from typing import Any, ClassVar
 
 from minigrad.core.observer import observed
-from minigrad.core.pausing import is_paused, paused_below, rule_while_paused
+from minigrad.core.pausing import is_paused, paused_below
 from minigrad.core.rule import DECLINED, Rule, Rules, first_result
 from minigrad.core.tracing import Trace, Tracer, Wrap, innermost
 from minigrad.core.unwrapping import convert
@@ -17,7 +17,7 @@ class Differentiation(Trace):
     """A trace that carries out each call by a rule. A subclass says how to apply one."""
 
     differentiates = True
-    hook: ClassVar[str]  # "frule" or "rrule"
+    hook: ClassVar[str]  # the kind of rule that it applies: "frule" or "rrule"
 
     def __init__(self, wrap: Wrap, rules: Rules) -> None:
         super().__init__(wrap)
@@ -25,7 +25,7 @@ class Differentiation(Trace):
 
     def process(self, func: Function, args: Args, kwargs: Kwargs) -> Array:
         if self.level < paused_below.get():  # inside `mg.ignore`
-            rules: tuple[Rule, ...] = (rule_while_paused(func),)
+            rules: tuple[Rule, ...] = (self.rules.while_paused(func),)
         elif kwargs and innermost(kwargs.values()) is self:
             # An frule or an rrule has derivatives for positional arguments only.
             rules = tuple(rule for rule in self.rules[func] if rule.traced_keywords)
@@ -43,7 +43,7 @@ class Differentiation(Trace):
         raise NotImplementedError
 
     def keep(self, constant: Array) -> Array:
-        """What a rule gets for a constant. A subclass copies it, if the user might change it."""
+        """What a rule gets for a constant. Override it to copy what the user might change."""
         return constant
 
     def checked_result(self, rule: Rule, y: Array) -> Array:

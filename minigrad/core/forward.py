@@ -38,17 +38,17 @@ class ForwardTrace(Differentiation):
         if type(result) is not tuple or len(result) != 2:
             messages.check_result(rule, "frule", result)
         y, dy = result
-        if type(y) in PLAIN and type(dy) in PLAIN and y.dtype is dy.dtype:
+        if type(y) in PLAIN and type(dy) in PLAIN and y.dtype is dy.dtype:  # the usual result
             if y.shape == dy.shape and y.dtype.kind == "f":
                 return self.wrap(self, y, dy)
         return self.join(rule, y, dy)
 
     def split(self, arg: Array) -> tuple[Array, Array, bool]:
-        """For an argument that is no tracer of ours: its primal, its tangent, and if that moves."""
+        """A constant's primal, its tangent, and whether that moves. trees.py adds containers."""
         return self.keep(arg), ZERO if is_perturbable(arg) else DOES_NOT_EXIST, False
 
     def join(self, rule: Rule, y: Array, dy: Array) -> Array:
-        """For any other result: check its tangent, fit that to it, and make a tracer."""
+        """For a result of any type: check its tangent, fit that to it, and make a tracer."""
         y, dy = self.checked_result(rule, y), self.checked_result(rule, force(dy))
         if not is_perturbable(y):
             return y

@@ -81,7 +81,7 @@ class ReverseTrace(Differentiation):
         return y
 
     def split(self, arg: Array) -> tuple[Array, Node | None]:
-        """For an argument that is no tracer of ours: its primal and its node."""
+        """A constant's primal and its node. trees.py adds containers."""
         return self.keep(arg), None
 
     def join(self, rule: Rule, y: Array) -> tuple[Array, Node | None]:

@@ -1,8 +1,8 @@
 """A rule as the engine sees it, and how one is chosen. Plugins supply the rules."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal, Protocol, TypeAlias
 
 from minigrad.errors import name_of
 from minigrad.typing import Args, Array, Function, Kwargs
@@ -14,8 +14,8 @@ Kind = Literal["frule", "rrule", "batch", "decompose", "body", "non_differentiab
 class Rule:
     """One way to carry out calls of `func`. What `call` takes and returns depends on the kind:
 
-    frule               (tangents, *args) -> (y, dy)
-    rrule               (*args) -> (y, pullback), where pullback(dy) has a cotangent for each arg
+    frule               forward: (tangents, *args) -> (y, dy)
+    rrule               reverse: (*args) -> (y, pullback); pullback(dy) gives each arg's cotangent
     batch               (batched, *args) -> y, for `vmap`
     decompose           (*args) -> y, written in other NumPy calls, which are traced in their turn
 
@@ -46,7 +46,14 @@ class Rule:
         return self.condition is None or bool(self.condition(*args, **kwargs))
 
 
-Rules: TypeAlias = Mapping[Function, tuple[Rule, ...]]  # for each function, those to try in turn
+class Rules(Protocol):
+    def __getitem__(self, func: Function) -> tuple[Rule, ...]:
+        """The rules to try in turn."""
+
+    def while_paused(self, func: Function) -> Rule:
+        """The one to use while differentiation is off."""
+
+
 Run: TypeAlias = Callable[[Rule, Args, Kwargs], Array]  # a way to run a rule on a call
 
 DECLINED: Any = object()

@@ -23,7 +23,7 @@ class Sweep:
         totals = self.totals
         for output, pullback, parents, rule in backwards:
             # Every use of the output lies later on the tape, so its total is complete.
-            if type(output) is Node and not rule.writes:
+            if type(output) is Node and not rule.writes:  # the usual case of `take`
                 dy = totals.pop(output, None)
             else:
                 dy = self.take(output, rule)
@@ -64,7 +64,7 @@ class Sweep:
         self.totals[node] = cotangent if total is None else total + cotangent
 
     def receive(self, parent: Node, cotangent: Array, rule: Rule) -> None:
-        """Add any other cotangent: a thunk, a symbolic zero, or one that needs fitting."""
+        """Add a cotangent that is not ready: a thunk, a symbolic zero, or one to be fitted."""
         cotangent = force(cotangent)
         if not isinstance(cotangent, AbstractZero):
             self.add(parent, fit(as_value(cotangent), parent, rule))

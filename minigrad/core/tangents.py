@@ -5,7 +5,7 @@ which the output changes as that value moves. Most are arrays, shaped like their
 
 An array of zeros says "the derivative is 0 here". `Zero()` says "there is no path", and
 `DoesNotExist()` says "this cannot be perturbed". Both obey the algebra of a zero, so a linear
-pullback needs no branch for them: `z + x` is `x`, and `z * x` is `z`.
+formula needs no branch for them: `z + x` is `x`, and `z * x` is `z`.
 """
 
 from collections.abc import Callable
@@ -32,7 +32,7 @@ class AbstractZero(ZeroProtocols):
     def __mul__(self, other: Array) -> "AbstractZero":
         return ZERO if other is ZERO else self
 
-    __radd__ = __rsub__ = __add__
+    __radd__ = __rsub__ = __add__  # x + z and x - z are both x
     __rmul__ = __matmul__ = __rmatmul__ = __mul__
 
 

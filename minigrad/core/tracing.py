@@ -47,7 +47,7 @@ class Tracer(Generic[Payload]):
         return dtype
 
 
-# Makes a tracer. In practice it is a subclass whose operators and NumPy protocols call `bind`.
+# Makes a tracer. In practice it is `TracedArray`, whose operators and NumPy protocols call `bind`.
 Wrap = Callable[["Trace", Array, Any], Tracer]
 
 

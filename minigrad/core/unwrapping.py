@@ -1,4 +1,4 @@
-"""Three ways to take a value out of its traces. Each works on a plain value too."""
+"""Two ways to take a value out of its traces. Each works on a plain value too."""
 
 from typing import Any
 
@@ -6,7 +6,8 @@ from minigrad.core.tracing import Trace, Tracer
 from minigrad.errors import messages
 from minigrad.typing import Array, Function
 
-CONSTANT_LEVEL = 0  # of the one trace whose tracers are only handles on plain arrays
+# `np.zeros_like(x)` is a constant, yet must accept `y[0] = x[0]`. A trace of this level wraps it.
+CONSTANT_LEVEL = 0
 
 
 def trace_of(tracer: Tracer) -> Trace:
@@ -36,10 +37,3 @@ def drop_derivative(x: Array) -> Array:
     if trace.differentiates or trace.level == CONSTANT_LEVEL:
         return result
     return trace.wrap(trace, result, x.payload)  # it stays batched by `vmap`, or recorded by `jit`
-
-
-def raw_value(x: Array) -> Array:
-    """The plain value beneath every trace. Use its type and its layout, never its numbers."""
-    while isinstance(x, Tracer):
-        x = x.value
-    return x

@@ -1,9 +1,8 @@
 """The little that the engine needs to know about arrays: their shapes and dtypes."""
 
-from typing import Any
-
 import numpy as np
 from numpy import ndarray
+from numpy.typing import DTypeLike
 
 from minigrad.core.tangents import AbstractZero
 from minigrad.core.tracing import Tracer
@@ -36,9 +35,9 @@ def as_value(x: Array) -> Array:
     return np.asarray(x)[()] if type(x) in NUMBERS else x
 
 
-def cast(x: Array, dtype: np.dtype[Any]) -> Array:
+def cast(x: Array, dtype: DTypeLike) -> Array:
     """Project a tangent onto a dtype: a real value moves only along the real axis."""
-    if x.dtype.kind == "c" and dtype.kind != "c":
+    if x.dtype.kind == "c" and np.dtype(dtype).kind != "c":
         x = np.real(x)
     return x if x.dtype == dtype else x.astype(dtype)
 
@@ -59,5 +58,7 @@ def sum_to_shape(g: Array, shape: Shape) -> Array:
         g = g.sum(0 if added == 1 else tuple(range(added)))
     if g.shape == shape:
         return g
+    if not broadcasts_to(shape, g.shape):
+        raise ValueError(f"the shape {shape} does not broadcast to that of the cotangent")
     stretched = tuple(axis for axis, size in enumerate(shape) if size != g.shape[axis])
     return g.sum(axis=stretched, keepdims=True)

@@ -11,9 +11,10 @@ import numpy as np
 from minigrad import tree
 from minigrad.core.tangents import DOES_NOT_EXIST
 from minigrad.core.tracing import Tracer
-from minigrad.core.unwrapping import convert, raw_value
+from minigrad.core.unwrapping import convert
 from minigrad.core.values import as_value, is_array, is_value
 from minigrad.errors import MinigradError
+from minigrad.operands.conversion import raw_value
 from minigrad.registry.backend import Backend
 from minigrad.registry.discovery import own_rules
 from minigrad.registry.plugins import current_snapshot

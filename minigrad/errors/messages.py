@@ -26,8 +26,9 @@ def escaped_tracer() -> errors.EscapedTracerError:
 
 
 def lossy_conversion(to: Function) -> errors.TracedConversionError:
+    target = to.__name__ if isinstance(to, type) else "a plain array"
     return errors.TracedConversionError(
-        f"a traced value was converted to {to.__name__}, which would drop its derivative.",
+        f"a traced value was converted to {target}, which would drop its derivative.",
         "Use np.sin and the like instead of math.sin or float(), or mg.stop_gradient(x) if\n"
         "you want a constant. To store it in an array, make the array with np.zeros_like(x),\n"
         "or `import minigrad.numpy as np`.",

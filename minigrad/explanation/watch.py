@@ -17,12 +17,12 @@ from minigrad.core.rule import Rule, Run
 from minigrad.core.tangents import DOES_NOT_EXIST, AbstractZero, Thunk, force
 from minigrad.core.tracing import Tracer
 from minigrad.core.trees import leaf_nodes
-from minigrad.core.unwrapping import raw_value
 from minigrad.core.values import is_array, is_perturbable
 from minigrad.errors import messages
 from minigrad.errors.location import callers
 from minigrad.explanation.steps import Line, Send, Step, current_line
 from minigrad.explanation.summary import brief, listed, printable, short_name, summarise
+from minigrad.operands.conversion import raw_value
 from minigrad.registry.adapt import call_rule, call_without_derivative
 from minigrad.transforms.control import ignore, stop_gradient
 from minigrad.typing import Args, Array, Function, Kwargs, Tangents

@@ -11,8 +11,7 @@ import numpy as np
 from minigrad.array import creation
 from minigrad.array.constant import CONSTANTS, new_as_writable
 from minigrad.core.tracing import Tracer, running
-from minigrad.core.unwrapping import raw_value
-from minigrad.operands.conversion import as_operand, is_scalar, is_traced
+from minigrad.operands.conversion import as_operand, is_scalar, is_traced, raw_value
 from minigrad.typing import Array
 
 

@@ -10,7 +10,7 @@ from numpy.typing import DTypeLike
 from minigrad import tree
 from minigrad.core.tangents import DoesNotExist, Zero
 from minigrad.core.tracing import IMMUTABLE, Trace, Tracer, bind, innermost
-from minigrad.core.unwrapping import CONSTANT_LEVEL, raw_value
+from minigrad.core.unwrapping import CONSTANT_LEVEL
 from minigrad.core.values import NUMBERS, as_value, is_array
 from minigrad.errors import InputError, TracedConversionError
 from minigrad.typing import Array
@@ -47,6 +47,13 @@ def as_array(x: Array) -> Array:
     """Like `np.asarray`, but it keeps derivatives and devices. A number becomes a NumPy scalar."""
     x = with_dtype(as_operand(x))
     return np.asarray(x) if isinstance(x, Sequence) and not isinstance(x, (str, bytes)) else x
+
+
+def raw_value(x: Array) -> Array:
+    """The plain value beneath every trace. Use its type and its layout, never its numbers."""
+    while isinstance(x, Tracer):
+        x = x.value
+    return x
 
 
 def with_dtype(x: Array) -> Array:

@@ -39,6 +39,14 @@ def without_derivatives(values: tree.Tree) -> tree.Tree:
     return tree.map_leaves(lambda x: private_copy(drop_derivative(x)), values)
 
 
+def read_only(x: Array) -> Array:
+    """A view that refuses writes, if `x` is a NumPy array."""
+    if isinstance(x, np.ndarray):
+        x = x.view()
+        x.flags.writeable = False
+    return x
+
+
 def same_bits(a: np.ndarray[Any, Any], b: np.ndarray[Any, Any]) -> bool:
     """Compare arrays of one shape and dtype. Unlike `==`, NaN is NaN and -0.0 is not 0.0."""
     if a.size > _WORTH_A_UFUNC and a.itemsize in (1, 2, 4, 8):

@@ -6,8 +6,8 @@ import numpy as np
 from numpy import ndarray
 from numpy.typing import DTypeLike
 
-from minigrad.core.unwrapping import raw_value
 from minigrad.core.values import Shape, is_array
+from minigrad.operands.conversion import raw_value
 from minigrad.typing import Array
 
 _WORTH_A_VIEW = 4096  # entries; for fewer, filling an array is quicker than np.broadcast_to

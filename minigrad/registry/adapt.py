@@ -12,14 +12,14 @@ from typing import Any
 import numpy as np
 
 from minigrad import tree
-from minigrad.core.pausing import call_on_constants, paused, read_only
+from minigrad.core.pausing import paused
 from minigrad.core.rule import Rule
 from minigrad.core.tangents import Thunk, force
-from minigrad.core.tracing import bind
+from minigrad.core.tracing import Tracer, bind, innermost
 from minigrad.core.unwrapping import drop_derivative
 from minigrad.errors import MinigradError, RuleError, messages
 from minigrad.operands.conversion import packed
-from minigrad.operands.copies import current_value, private_copy, without_derivatives
+from minigrad.operands.copies import current_value, private_copy, read_only, without_derivatives
 from minigrad.registry.declared import Chain, Declared, Hook, NoDerivative
 from minigrad.registry.primitive import is_elementwise
 from minigrad.registry.spelling import keywords_of
@@ -79,6 +79,21 @@ def call_without_derivative(func: Function, /, *args: Any, **kwargs: Any) -> Any
         return without_derivatives(call_on_constants(func, *args, **kwargs))
 
 
+def call_on_constants(func: Function, /, *args: Array, **kwargs: Array) -> Array:
+    """Call `func` with the derivative of each argument dropped."""
+    constants = [_as_constant(arg) for arg in args]
+    return bind(func, constants, {name: _as_constant(arg) for name, arg in kwargs.items()})
+
+
+def _as_constant(arg: tree.Tree) -> tree.Tree:
+    if isinstance(arg, Tracer):
+        # Pullbacks hold this very array, so the function must not write into it.
+        return read_only(drop_derivative(arg))
+    if innermost([arg]) is None:
+        return arg  # not rebuilt, as the function may want to change the caller's list or dict
+    return tree.map_leaves(_as_constant, arg)
+
+
 class Guard:
     """Calls an frule, an rrule or a batch rule such that no write of its own can do harm."""
 
@@ -90,7 +105,7 @@ class Guard:
             return _copied(self.rule.call(first, *args, **kwargs))
         if self.rule.kind == "frule":
             return _copied(self._evaluate(_copied(first), args, kwargs))
-        if (result := self._evaluate(first, args, kwargs)) is None:
+        if (result := self._evaluate(tuple(map(bool, first)), args, kwargs)) is None:
             return None
         y, pullback = result
         return _copied(y), lambda dy: _copied(pullback(dy))

@@ -8,9 +8,8 @@ import numpy as np
 
 from minigrad.core.tangents import DOES_NOT_EXIST, ZERO
 from minigrad.core.tracing import Tracer
-from minigrad.core.unwrapping import raw_value
 from minigrad.core.values import is_array
-from minigrad.operands.conversion import is_scalar
+from minigrad.operands.conversion import is_scalar, raw_value
 from minigrad.registry.spelling import spelling_of
 from minigrad.typing import Function
 

@@ -70,7 +70,7 @@ class Primitive(Wrapper):
         if self.effect and (traces := running.get()) and isinstance(traces[0], RecordingTrace):
             traces[0].unrepeatable = (
                 f"{self.__name__} has an effect, but is itself being differentiated, so a program "
-                "would not call it"
+                "would not call it. Give it a rule, or declare it with rules.non_differentiable"
             )
         return self.function(*args, **kwargs)
 

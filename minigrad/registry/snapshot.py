@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Iterator, Sequence
+from functools import partial
 from typing import Any, Literal
 
 import pluggy
@@ -9,7 +10,7 @@ import pluggy
 from minigrad.core.observer import Observer
 from minigrad.core.rule import Rule, first_result
 from minigrad.errors import name_of
-from minigrad.registry.adapt import adapt
+from minigrad.registry.adapt import adapt, call_on_constants
 from minigrad.registry.backend import Backend
 from minigrad.registry.declared import Hook
 from minigrad.registry.hookspecs import Plugin, manager_for
@@ -60,6 +61,9 @@ class Table(dict[Function, tuple[Rule, ...]]):
         if not isinstance(func, Primitive):  # an entry would keep it alive
             self[func] = rules
         return rules
+
+    def while_paused(self, func: Function) -> Rule:
+        return Rule(func, "ignored", partial(call_on_constants, func), plugin="")
 
 
 class Snapshot:

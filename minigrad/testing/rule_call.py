@@ -226,8 +226,8 @@ class RuleCall:
             with suppress(RuleError):
                 if self.mode == "rrule":
                     return private_copy(fit(tangent, Node(primal), self.rule))
-                tracer = ForwardTrace(Tracer, {}).join(self.rule, primal, tangent)
-                return private_copy(tracer.payload)
+                trace = ForwardTrace(Tracer, current_snapshot().forward)
+                return private_copy(trace.join(self.rule, primal, tangent).payload)
         kind = "tangent" if self.mode == "frule" else "cotangent"
         self.fail("shape", f"{name} has shape {primal.shape}; its {kind} is {describe(tangent)}")
 

@@ -7,9 +7,9 @@ import numpy as np
 
 from minigrad import tree
 from minigrad.core.tangents import Zero
-from minigrad.core.unwrapping import raw_value
 from minigrad.core.values import as_value, is_value
 from minigrad.errors import InputError
+from minigrad.operands.conversion import raw_value
 from minigrad.operands.creation import zeros
 from minigrad.registry.wrapper import Wrapper
 from minigrad.transforms import boundary

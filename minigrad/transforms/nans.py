@@ -15,10 +15,9 @@ from minigrad import tree
 from minigrad.core.observer import Observer
 from minigrad.core.rule import Rule, Run
 from minigrad.core.tangents import ZERO, AbstractZero, force
-from minigrad.core.unwrapping import raw_value
 from minigrad.core.values import as_value, is_perturbable, is_value
 from minigrad.errors import NaNError, messages, name_of, user_line
-from minigrad.operands.conversion import conj
+from minigrad.operands.conversion import conj, raw_value
 from minigrad.operands.creation import broadcast, zeros
 from minigrad.registry.adapt import call_rule
 from minigrad.registry.discovery import own_rules

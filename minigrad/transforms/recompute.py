@@ -18,10 +18,9 @@ from minigrad.core.reverse import Node
 from minigrad.core.rule import Rule, Run
 from minigrad.core.tracing import Trace, Tracer
 from minigrad.core.trees import TreeNode, leaf_nodes
-from minigrad.core.unwrapping import raw_value
 from minigrad.core.values import as_value, is_perturbable, is_value
 from minigrad.errors import RuleError, name_of, user_line
-from minigrad.operands.conversion import is_object_array
+from minigrad.operands.conversion import is_object_array, raw_value
 from minigrad.operands.copies import current_value, private_copy
 from minigrad.registry.discovery import own_rules
 from minigrad.registry.plugins import current_snapshot, pinned

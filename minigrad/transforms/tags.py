@@ -13,10 +13,10 @@ import numpy as np
 from minigrad import tree
 from minigrad.core.reverse import ReverseTrace
 from minigrad.core.tracing import Tracer
-from minigrad.core.unwrapping import raw_value, trace_of
+from minigrad.core.unwrapping import trace_of
 from minigrad.core.values import is_value
 from minigrad.errors import InputError, user_line
-from minigrad.operands.conversion import packed
+from minigrad.operands.conversion import packed, raw_value
 from minigrad.operands.copies import current_value, private_copy
 from minigrad.operands.creation import zeros
 from minigrad.transforms.boundary import describe

@@ -315,3 +315,12 @@ def test_as_array_takes_any_sequence():
     assert_array_equal(
         extend.as_array(collections.deque([1.0, 2.0])), np.array([1.0, 2.0]), strict=True
     )
+
+
+def test_cast_takes_any_spelling_of_a_dtype():
+    assert extend.cast(np.array([1 + 2j]), np.float32).dtype == np.float32
+
+
+def test_sum_to_shape_refuses_a_shape_that_does_not_broadcast():
+    with pytest.raises(ValueError, match="does not broadcast"):
+        extend.sum_to_shape(np.ones((2, 3)), (2,))
