@@ -21,10 +21,14 @@ class Node:
     """A value's identity on the tape. It holds no numbers, so they can be freed."""
 
     __slots__ = ("dtype", "shape")
+    shape: tuple[int, ...]
+    dtype: np.dtype[Any]
 
-    def __init__(self, value: Array) -> None:
-        self.shape: tuple[int, ...] = value.shape
-        self.dtype: np.dtype[Any] = value.dtype
+
+def new_node(value: Array) -> Node:
+    node = Node()  # with no __init__, which is slower to call than a function
+    node.shape, node.dtype = value.shape, value.dtype
+    return node
 
 
 # One call: the node of its result, its pullback, its parents (the node of each argument, or `None`
@@ -42,13 +46,14 @@ class ReverseTrace(Differentiation):
         self.tape: list[TapeEntry] = []
 
     def new_tracer(self, value: Array) -> Tracer[Node]:
-        return self.wrap(self, value, Node(value))
+        return self.wrap(self, value, new_node(value))
 
     def run(self, rule: Rule, args: Args, kwargs: Kwargs) -> Array:
         if rule.kind != "rrule":  # such as a decomposition, whose own calls come back to this trace
             return rule.call(*args, **kwargs)
-        primals: list[Array] = []
         parents: list[Node | None] = []
+        # A selective rule first gets what is wanted: a node is true, and `None` is false.
+        given: list[Array] = [parents] if rule.selective else []
         for arg in args:
             if type(arg) in IMMUTABLE:
                 primal, parent = arg, None
@@ -58,21 +63,19 @@ class ReverseTrace(Differentiation):
                 primal, parent = arg.value, arg.payload
             else:
                 primal, parent = self.split(arg)
-            primals.append(primal)
+            given.append(primal)
             parents.append(parent)
         if kwargs:
             kwargs = {name: self.split(value)[0] for name, value in kwargs.items()}
 
-        if rule.selective:  # a node is true and `None` is false, so this says what is wanted
-            primals.insert(0, parents)
-        result = rule.call(*primals, **kwargs) if kwargs else rule.call(*primals)
+        result = rule.call(*given, **kwargs) if kwargs else rule.call(*given)
         if result is None:
             return None
         if type(result) is not tuple or len(result) != 2 or not callable(result[1]):
             messages.check_result(rule, "rrule", result)
         y, pullback = result
         if type(y) is float64 or (type(y) is ndarray and y.dtype.kind == "f"):
-            node = Node(y)
+            node = new_node(y)
             self.tape.append((node, pullback, parents, rule))
             return self.wrap(self, y, node)
         y, other_node = self.join(rule, y)

@@ -37,9 +37,10 @@ class Sweep:
             if type(cotangents) is not tuple or len(cotangents) != len(parents):
                 messages.check_cotangents(rule, cotangents, len(parents))
 
-            for parent, cotangent in zip(parents, cotangents):  # noqa: B905
+            for position, parent in enumerate(parents):
                 if parent is None:
                     continue
+                cotangent = cotangents[position]
                 if not (
                     type(cotangent) in PLAIN
                     and cotangent.shape == parent.shape

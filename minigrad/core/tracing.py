@@ -97,14 +97,12 @@ def innermost(values: Iterable[Any]) -> Trace | None:
     """Of the traces that own any of the values, the one with the highest level."""
     found = None
     for value in values:
-        if type(value) in _NEVER_TRACED:
-            continue
         if isinstance(value, Tracer):
             trace: Trace | None = value.owner
-        elif tree.may_hold_arrays(value):  # such as the list in `np.stack([a, b])`
-            trace = innermost(tree.leaves(value))
-        else:
+        elif type(value) in _NEVER_TRACED or not tree.may_hold_arrays(value):
             continue
+        else:  # such as the list in `np.stack([a, b])`
+            trace = innermost(tree.leaves(value))
         if found is None or (trace is not found and trace and trace.level > found.level):
             found = trace
     return found

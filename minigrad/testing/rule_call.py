@@ -11,7 +11,7 @@ import numpy as np
 
 from minigrad import tree
 from minigrad.core.forward import ForwardTrace
-from minigrad.core.reverse import Node
+from minigrad.core.reverse import new_node
 from minigrad.core.rule import DECLINED, Rule, first_result
 from minigrad.core.sweep import fit
 from minigrad.core.tangents import DOES_NOT_EXIST, ZERO, AbstractZero, force
@@ -225,7 +225,7 @@ class RuleCall:
         if is_value(tangent):
             with suppress(RuleError):
                 if self.mode == "rrule":
-                    return private_copy(fit(tangent, Node(primal), self.rule))
+                    return private_copy(fit(tangent, new_node(primal), self.rule))
                 trace = ForwardTrace(Tracer, current_snapshot().forward)
                 return private_copy(trace.join(self.rule, primal, tangent).payload)
         kind = "tangent" if self.mode == "frule" else "cotangent"

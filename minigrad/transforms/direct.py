@@ -10,7 +10,7 @@ import numpy as np
 from minigrad import tree
 from minigrad.array.functions import normalised
 from minigrad.core.observer import observed
-from minigrad.core.reverse import Node
+from minigrad.core.reverse import new_node
 from minigrad.core.rule import DECLINED, Rule, Run, first_result
 from minigrad.core.sweep import fit
 from minigrad.core.tangents import DOES_NOT_EXIST, ZERO, AbstractZero, force
@@ -136,7 +136,7 @@ def _finished(rule: Rule, pullback: Pullback, args: Args) -> Pullback:
         cotangent = tree.map_leaves(force, force(cotangent))
         if isinstance(cotangent, AbstractZero) or not rule.elementwise:
             return cotangent
-        return fit(as_value(cotangent), Node(as_value(arg)), rule)
+        return fit(as_value(cotangent), new_node(as_value(arg)), rule)
 
     def finished(dy: Array) -> Tangents:
         if all(isinstance(leaf, AbstractZero) for leaf in tree.leaves(dy)):

@@ -9,7 +9,7 @@ from typing import Any, ParamSpec, TypeAlias, TypeVar
 
 from minigrad import tree
 from minigrad.core.pausing import is_paused
-from minigrad.core.reverse import Node
+from minigrad.core.reverse import new_node
 from minigrad.core.rule import Rule
 from minigrad.core.sweep import fit
 from minigrad.core.tangents import ZERO, AbstractZero, force
@@ -93,7 +93,7 @@ class Subgraph(Primitive):
             return [
                 ZERO
                 if isinstance(found[i], AbstractZero)
-                else fit(as_value(found[i]), Node(as_value(inputs[i])), rule)
+                else fit(as_value(found[i]), new_node(as_value(inputs[i])), rule)
                 for i in moving
             ]
 
