@@ -11,6 +11,7 @@ from minigrad.compiler.jit import jit
 from minigrad.core.tangents import AbstractZero, DoesNotExist, Thunk, Zero
 from minigrad.errors import (
     BatchingError,
+    DerivativeWarning,
     DisconnectedInputError,
     DisconnectedInputWarning,
     EscapedTracerError,
@@ -32,11 +33,12 @@ from minigrad.registry.plugins import register, unregister, using
 from minigrad.registry.primitive import primitive
 from minigrad.registry.ruleset import RuleSet
 from minigrad.testing.finite_differences import check_grads
-from minigrad.transforms.control import ignore, non_differentiable, stop_gradient
+from minigrad.transforms.control import non_differentiable, stop_gradient
 from minigrad.transforms.derivative_hooks import hook, showgrad
 from minigrad.transforms.direct import frule, materialize, rrule, unbroadcast
 from minigrad.transforms.forward import jvp
 from minigrad.transforms.gradient import grad, value_and_grad
+from minigrad.transforms.ignore import ignore
 from minigrad.transforms.jacobian import hessian, hvp, jacobian
 from minigrad.transforms.nans import debug_nans, strong_zeros
 from minigrad.transforms.reverse import vjp
@@ -49,6 +51,7 @@ __version__ = "0.2.0"
 __all__ = [
     "AbstractZero",
     "BatchingError",
+    "DerivativeWarning",
     "DisconnectedInputError",
     "DisconnectedInputWarning",
     "DoesNotExist",

@@ -142,7 +142,7 @@ def gradient_x_activation(
             continue
         layer = tags.layers[name]
         connected[name] = tuple(
-            any(p.payload in found for p in layer.probes) for found in gradients
+            any(p._payload in found for p in layer.probes) for found in gradients
         )
         if any(connected[name]):
             rows[name] = _stacked(layer, gradients)
@@ -196,8 +196,8 @@ def _pull(tags: Tags, task: Hashable, output: tree.Tree) -> dict[Node, Array]:
                 "Return np.real or np.abs of it.",
             )
         if tags.trace.owns(y):
-            seeds.append((y.payload, zeros(y.shape, y.dtype, y) + 1))
-    probes = [probe.payload for layer in tags.layers.values() for probe in layer.probes]
+            seeds.append((y._payload, zeros(y.shape, y.dtype, y) + 1))
+    probes = [probe._payload for layer in tags.layers.values() for probe in layer.probes]
     found = pull_back(InPlaceSweep(), reversed(tags.trace.tape), seeds, probes)
     return {node: total for node, total in zip(probes, found, strict=True) if total is not ZERO}
 
@@ -206,7 +206,7 @@ def _stacked(layer: Layer, gradients: list[dict[Node, Array]]) -> tree.Tree:
     members = [
         np.stack(
             [
-                found[probe.payload] * x if probe.payload in found else boundary.zeros_like(x)
+                found[probe._payload] * x if probe._payload in found else boundary.zeros_like(x)
                 for found in gradients
             ]
         )

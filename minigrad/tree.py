@@ -108,6 +108,25 @@ def flatten(tree: Tree) -> tuple[list[Any], Structure]:
     return found, _flatten(tree, found, ())
 
 
+def flatten_whole(tree: Tree) -> tuple[list[Any], Structure]:
+    """`flatten`, with every attribute of a node as a child. Use it where no value will change."""
+    found: list[Any] = []
+
+    def visit(node: Tree, ancestors: tuple[int, ...]) -> Structure:
+        if not is_container(node):
+            found.append(node)
+            return LEAF
+        ancestors = _descend(node, ancestors)
+        keys, values = _entries(node)
+        extra: Any = _extra(node, keys)
+        if not isinstance(node, (tuple, list, dict)):
+            keys, values = (*keys, *dict(extra)), [*values, *dict(extra).values()]
+            extra = ()
+        return Structure(type(node), keys, tuple([visit(x, ancestors) for x in values]), extra)
+
+    return found, visit(tree, ())
+
+
 def leaves(tree: Tree) -> list[Any]:
     """The leaves in order."""
     return _leaves(tree, ()) if is_container(tree) else [tree]

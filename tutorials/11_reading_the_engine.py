@@ -42,7 +42,7 @@ print(core.__doc__)
 # ## A traced value
 #
 # `Dual` had a primal and a tangent, and `Var` a primal and a tape. A `Tracer` is both: it has a
-# `value`, the trace that is its `owner`, and a `payload` whose meaning is up to that trace. Its
+# `_value`, the trace that is its `_owner`, and a `_payload` whose meaning is up to that trace. Its
 # subclass in `minigrad/array` adds operators and NumPy's protocols, and no calculus.
 
 # %%
@@ -57,9 +57,9 @@ read(Tracer)
 def peel(x):
     layer = x
     while isinstance(layer, Tracer):
-        owner = layer.owner
-        print(f"{type(owner).__name__}, level {owner.level}: {type(layer.payload).__name__}")
-        layer = layer.value
+        owner = layer._owner
+        print(f"{type(owner).__name__}, level {owner.level}: {type(layer._payload).__name__}")
+        layer = layer._value
     print(layer)
     return x
 
@@ -130,7 +130,7 @@ def taped(f, x):
     with ReverseTrace(TracedArray, current_snapshot().reverse) as trace:
         tracer = trace.new_tracer(np.float64(x))
         y = f(tracer)
-    return trace.tape, tracer.payload, y.payload
+    return trace.tape, tracer._payload, y._payload
 
 
 def f(x):
@@ -219,7 +219,7 @@ class Logging(Trace):
 def operations(f, x):
     with Logging() as trace:
         y = f(trace.wrap(trace, np.float64(x), None))
-    return y.value, trace.log
+    return y._value, trace.log
 
 
 @check

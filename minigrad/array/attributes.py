@@ -29,11 +29,11 @@ class Flags:
 
     @property
     def owndata(self) -> bool:
-        return not self._array.is_aliased or self._array.memory is self._array.memory.buffer
+        return not self._array._is_aliased or self._array._memory is self._array._memory.buffer
 
     @property
     def writeable(self) -> bool:
-        return not self._array.is_aliased or bool(self._array.memory.writable)
+        return not self._array._is_aliased or bool(self._array._memory.writable)
 
     @writeable.setter
     def writeable(self, allowed: bool) -> None:
@@ -42,7 +42,7 @@ class Flags:
                 "a read-only traced array cannot be made writable.", "Write into x.copy()."
             )
         if not allowed:
-            self._array.shared_memory().writable = False
+            self._array._shared_memory().writable = False
 
 
 class _NoMemoryError(TracedConversionError, AttributeError):
@@ -51,8 +51,8 @@ class _NoMemoryError(TracedConversionError, AttributeError):
 
 def _needs_memory(name: str, fix: str = "") -> property:
     def get(self: Tracer) -> Any:
-        if self.owner is CONSTANTS and name in _EXPORTS:
-            return getattr(self.value, name)
+        if self._owner is CONSTANTS and name in _EXPORTS:
+            return getattr(self._value, name)
         raise _NoMemoryError(
             f"a traced array has no .{name}: its derivative is not in its memory.",
             fix or f"Use mg.stop_gradient(x).{name} if you want a constant.",

@@ -53,13 +53,13 @@ class Buffer:
     part = None  # this and `buffer` let a caller treat a buffer as a view of all of itself
 
     def __init__(self, x: Tracer) -> None:
-        trace = x.owner
-        self.current = trace.wrap(trace, x.value, x.payload)
+        trace = x._owner
+        self.current = trace.wrap(trace, x._value, x._payload)
         self.shape, self.dtype = x.shape, x.dtype
         # A value from a differentiation that began after this level must not be written here.
         self.created_at_level: int | None = None
         if trace is CONSTANTS:
-            self.created_at_level = x.payload
+            self.created_at_level = x._payload
         elif trace.differentiates:
             self.created_at_level = trace.level
         self.version = 0  # the number of writes so far

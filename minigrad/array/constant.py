@@ -47,10 +47,10 @@ class ConstantTrace(Trace):
         return tree.map_leaves(self.as_writable, func(*args, **kwargs))
 
     def convert(self, tracer: Tracer, to: Function) -> Any:
-        return to(tracer.value)
+        return to(tracer._value)
 
     def _plain(self, x: Array) -> Array:
-        return x.value if self.owns(x) else x
+        return x._value if self.owns(x) else x
 
     def _copied(self, x: Array) -> Array:
         return private_copy(x) if self.owns(x) else x

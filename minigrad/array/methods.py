@@ -151,8 +151,8 @@ class ArrayMethods(ArrayOperators):
         return convert(entry.reshape(()), number)
 
     def tolist(self: Array) -> Any:
-        if self.owner is CONSTANTS:
-            return self.value.tolist()
+        if self._owner is CONSTANTS:
+            return self._value.tolist()
         if self.ndim:
             return [row.tolist() for row in self]
         return self[()] if self.dtype.kind in "fc" else self.item()
@@ -201,7 +201,9 @@ class ArrayMethods(ArrayOperators):
 
     def _may_be_a_key(self) -> bool:
         """Whether this is one integer, whose text may steer the program, as in `p[f"w{i}"]`."""
-        return self.dtype.kind in "biu" and not np.ndim(raw_value(self)) and not self.owner.finished
+        return (
+            self.dtype.kind in "biu" and not np.ndim(raw_value(self)) and not self._owner.finished
+        )
 
     def _printed_value(self) -> Array:
         if self._may_be_a_key():

@@ -186,5 +186,5 @@ def is_worth_unpacking(x: Any) -> bool:
 
     The other choice is plain numbers, which cost `jit` a guard, and which `vmap` cannot give.
     """
-    is_variable = x.owner.level > 0 and not x.owner.differentiates
+    is_variable = x._owner.level > 0 and not x._owner.differentiates
     return is_variable and x.dtype.kind == "f" and x.size <= MOST_ENTRIES and not _unfit_caller()

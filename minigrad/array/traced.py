@@ -14,6 +14,7 @@ from minigrad.array import creation, functions, objects, ufuncs
 from minigrad.array.buffer import Buffer, is_ignored
 from minigrad.array.constant import CONSTANTS
 from minigrad.array.items import assign
+from minigrad.array.labels import as_ufunc_operand
 from minigrad.array.methods import ArrayMethods
 from minigrad.array.view import View
 from minigrad.array.view_functions import unwritable
@@ -30,19 +31,32 @@ from minigrad.typing import Args, Array, Function, Kwargs
 class TracedArray(ArrayMethods):
     """What a transformed function gets in place of an array or a number."""
 
-    __slots__ = ("memory",)
-    is_aliased = False
-    memory: Buffer | View  # set once the array is aliased
+    __slots__ = ("_memory",)
+    _is_aliased = False
+    _memory: Buffer | View  # set once the array is aliased
 
     def _set_shape(self, shape: Any) -> None:
         view = self.reshape(shape)
         if not np.may_share_memory(view, self) and self.size:
             raise AttributeError("Incompatible shape for in-place modification. Use `.reshape()`.")
-        self.memory = view.memory
+        self._memory = view._memory
 
     shape = property(vars(Tracer)["shape"].fget, _set_shape)
 
-    __array_ufunc__ = ufuncs.array_ufunc
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *args: Array, **kwargs: Any) -> Array:
+        if method == "at":
+            return ufuncs.at(ufunc, *args)
+        operands: list[Array] = []
+        for arg in args:
+            if (type(arg) is np.ndarray and not arg.dtype.hasobject) or isinstance(arg, Tracer):
+                operands.append(arg)
+            elif isinstance(arg, AbstractZero):
+                return NotImplemented
+            else:
+                operands.append(as_ufunc_operand(arg))
+        if method == "__call__" and not kwargs:
+            return bind(ufunc, operands, kwargs)
+        return ufuncs.call_with_keywords(ufunc, method, operands, kwargs)
 
     def __array_function__(
         self, func: Function, types: Collection[type], args: Args, kwargs: Kwargs
@@ -62,8 +76,8 @@ class TracedArray(ArrayMethods):
             index = as_index(index)
             is_view = gives_view(index, len(self.shape)) and not is_scalar(self)
         if is_view:
-            return self.alias(None, index)
-        return self.memory.get(index) if self.is_aliased else bind(getitem, (self, index), {})
+            return self._alias(None, index)
+        return self._memory.get(index) if self._is_aliased else bind(getitem, (self, index), {})
 
     def __setitem__(self, index: Any, value: Array) -> None:
         if type(index) is int and _is_a_row_of(self, value) and not _is_assigning(sys._getframe(1)):
@@ -72,35 +86,35 @@ class TracedArray(ArrayMethods):
                 "the rows\nfor copies, but they are views, so some would be lost.",
                 "Write x[:] = x[rng.permutation(len(x))].",
             )
-        self.write(index, value)
+        self._write(index, value)
 
-    def write(self, index: Any, value: Array, how: Function = assign) -> None:
+    def _write(self, index: Any, value: Array, how: Function = assign) -> None:
         if is_scalar(self):
             raise TracedWriteError(
                 "a traced scalar does not support item assignment.", "Rebind the name instead."
             )
-        memory, index, value = self.shared_memory(), as_index(index), as_operand(value)
+        memory, index, value = self._shared_memory(), as_index(index), as_operand(value)
         if isinstance(value, Aliased) and how is assign and _is_view_at(value, memory, index):
             return  # the last step of `x[i] += y`, which has written through the view already
         if isinstance(value, AbstractZero):
-            value = 0
+            _value = 0
         # Read the value first: if it overlaps this array, that rules out a write in place.
         memory.set(... if _is_everything(index, memory.shape) else index, current_value(value), how)
 
-    def shared_memory(self) -> Buffer | View:
+    def _shared_memory(self) -> Buffer | View:
         """From now on, read this array through a buffer, which writes can replace."""
-        if not self.is_aliased:
-            self.memory = Buffer(self)
-            self.__class__ = Aliased  # so that other arrays keep `value` as a fast, plain slot
-        return self.memory
+        if not self._is_aliased:
+            self._memory = Buffer(self)
+            self.__class__ = Aliased  # so that other arrays keep `_value` as a fast, plain slot
+        return self._memory
 
-    def alias(self, select: Function | None, index: Any = None, **options: Any) -> Array:
+    def _alias(self, select: Function | None, index: Any = None, **options: Any) -> Array:
         """A view of this array. See `View` for the arguments."""
-        memory = self.shared_memory()
+        memory = self._shared_memory()
         if is_ignored(memory.buffer.current):
             return unwritable(memory.get(index) if select is None else select(memory.read()))
         view = object.__new__(Aliased)
-        view.memory = View(memory, select, index, **options)
+        view._memory = View(memory, select, index, **options)
         return view
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray[Any, Any]:
@@ -131,7 +145,7 @@ class TracedArray(ArrayMethods):
         """In NumPy `np.asarray(x)` is `x`. Here it is a copy, so a write into either must raise."""
         if not copy and not is_scalar(self):
             array.flags.writeable = False
-            buffer = self.shared_memory().buffer
+            buffer = self._shared_memory().buffer
             alive = (export for export in buffer.exports if export() is not None)
             buffer.exports = (*alive, weakref.ref(array))
         return array
@@ -141,13 +155,13 @@ class Aliased(TracedArray):
     """An array that has been viewed or written. Its value is whatever its memory holds now."""
 
     __slots__ = ()
-    is_aliased = True
+    _is_aliased = True
 
-    owner = property(lambda self: self.memory.read_metadata().owner)
-    payload = property(lambda self: self.memory.read_metadata().payload)
-    value = property(lambda self: self.memory.read().value)
-    shape = property(attrgetter("memory.shape"), TracedArray._set_shape)
-    dtype = property(attrgetter("memory.dtype"))
+    _owner = property(lambda self: self._memory.read_metadata()._owner)
+    _payload = property(lambda self: self._memory.read_metadata()._payload)
+    _value = property(lambda self: self._memory.read()._value)
+    shape = property(attrgetter("_memory.shape"), TracedArray._set_shape)
+    dtype = property(attrgetter("_memory.dtype"))
 
 
 class ObjectScalar(TracedArray):
@@ -196,8 +210,8 @@ def _is_everything(index: Any, shape: tuple[int, ...]) -> bool:
 
 
 def _is_a_row_of(x: TracedArray, value: Array) -> bool:
-    row = value.memory if isinstance(value, Aliased) and x.is_aliased else None
-    return isinstance(row, View) and row.parent is x.memory and type(row.index) is int
+    row = value._memory if isinstance(value, Aliased) and x._is_aliased else None
+    return isinstance(row, View) and row.parent is x._memory and type(row.index) is int
 
 
 def _is_assigning(caller: FrameType) -> bool:
@@ -207,7 +221,7 @@ def _is_assigning(caller: FrameType) -> bool:
 
 def _is_view_at(x: Aliased, memory: Buffer | View, index: Any) -> bool:
     """Whether `x` is the writable view `memory[index]`."""
-    view = x.memory
+    view = x._memory
     if not (isinstance(view, View) and view.parent is memory and view.select is None):
         return False
     ours, theirs = index_entries(view.index), index_entries(index)

@@ -1,4 +1,4 @@
-"""`__array_ufunc__`: the keywords that every ufunc shares are dealt with here, once.
+"""The keywords that every ufunc shares are dealt with here, once.
 
 A rule for a ufunc therefore never sees `out`, `where` or `dtype`.
 """
@@ -10,8 +10,6 @@ import numpy as np
 from minigrad.array import objects
 from minigrad.array.buffer import as_handle
 from minigrad.array.items import accumulate, get_items, unravel
-from minigrad.array.labels import as_ufunc_operand
-from minigrad.core.tangents import AbstractZero
 from minigrad.core.tracing import Tracer, bind, innermost
 from minigrad.core.unwrapping import convert, drop_derivative
 from minigrad.core.values import NUMBERS, as_value, broadcasts_to, is_array
@@ -26,23 +24,11 @@ from minigrad.operands.conversion import (
 )
 from minigrad.operands.copies import current_value
 from minigrad.operands.indices import as_index
-from minigrad.typing import Args, Array
+from minigrad.typing import Args, Array, Kwargs
 
 
-def array_ufunc(self: Tracer, ufunc: np.ufunc, method: str, *args: Array, **kwargs: Any) -> Array:
-    if method == "at":
-        return _at(ufunc, *args)
-    operands: list[Array] = []
-    for arg in args:
-        if (type(arg) is np.ndarray and not arg.dtype.hasobject) or isinstance(arg, Tracer):
-            operands.append(arg)
-        elif isinstance(arg, AbstractZero):
-            return NotImplemented
-        else:
-            operands.append(as_ufunc_operand(arg))
-    if method == "__call__" and not kwargs:
-        return bind(ufunc, operands, kwargs)
-
+def call_with_keywords(ufunc: np.ufunc, method: str, operands: Args, kwargs: Kwargs) -> Array:
+    """Any call of a ufunc or of one of its methods, except `at`."""
     outs = kwargs.pop("out", None) or (None,) * ufunc.nout
     casting = kwargs.pop("casting", "same_kind")
     kwargs = {name: value for name, value in kwargs.items() if name not in ("subok", "order")}
@@ -120,17 +106,17 @@ def _plain_array(value: Array) -> Array:
     return value.copy() if is_array(value) else value
 
 
-def _at(ufunc: np.ufunc, target: Array, index: Any, *others: Array) -> None:
+def at(ufunc: np.ufunc, target: Array, index: Any, *others: Array) -> None:
     """`ufunc.at`: an update in place that counts an entry each time that the index names it."""
     index, others = as_index(index), tuple(current_value(as_operand(other)) for other in others)
     if is_scalar(target):
         raise TypeError("first operand must be array")
     if innermost([target]) is None:
         updated = as_handle(as_operand(target.copy()))
-        _at(ufunc, updated, index, *others)
+        at(ufunc, updated, index, *others)
         write(target, ..., updated)
     elif ufunc in (np.add, np.subtract):
-        target.write(index, others[0] if ufunc is np.add else -others[0], accumulate)
+        target._write(index, others[0] if ufunc is np.add else -others[0], accumulate)
     else:
         _at_in_rounds(ufunc, target, index, others)
 

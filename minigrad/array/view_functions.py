@@ -24,7 +24,7 @@ def layout(x: Array) -> Array:
     if not isinstance(x, Tracer):
         return x
     array: Array = x
-    return array.memory.layout() if array.is_aliased else layout_of(x)
+    return array._memory.layout() if array._is_aliased else layout_of(x)
 
 
 def is_in_order(x: Array, order: Any) -> bool:
@@ -37,7 +37,7 @@ def unwritable(x: Array) -> Array:
     if not isinstance(x, Tracer) or is_scalar(x):
         return read_only(x)
     array: Array = x
-    array.shared_memory().writable = False
+    array._shared_memory().writable = False
     return array
 
 
@@ -57,7 +57,7 @@ def view(func: Function, args: Args, kwargs: Kwargs, **options: Any) -> Array:
     """The result is a view of the first argument."""
     if not _can_alias(args[0]):
         return bind(func, args, kwargs)
-    return args[0].alias(_selector(func, args, kwargs), **options)
+    return args[0]._alias(_selector(func, args, kwargs), **options)
 
 
 _read_only_view = partial(view, writable=False)
@@ -68,7 +68,7 @@ def _pieces(func: Function, args: Args, kwargs: Kwargs) -> Array:
     x = args[0]
     if not _can_alias(x):
         return bind(func, args, kwargs)
-    pieces = bind(func, (x.shared_memory().read(), *args[1:]), kwargs)
+    pieces = bind(func, (x._shared_memory().read(), *args[1:]), kwargs)
     default_axis = {np.hsplit: min(1, x.ndim - 1), np.dsplit: 2}.get(func, 0)
     axis = kwargs.get("axis", default_axis) % x.ndim
     # To learn which slice each piece is, split the numbers 0, 1, 2, ... in the same way.
@@ -79,7 +79,7 @@ def _pieces(func: Function, args: Args, kwargs: Kwargs) -> Array:
         start = run.item(0) if run.size else 0
         along = slice(start, start + run.size) if run.ndim == x.ndim else start
         index = (slice(None),) * axis + (along,)
-        views.append(x.alias(None, index, value=piece) if piece.shape else piece)
+        views.append(x._alias(None, index, value=piece) if piece.shape else piece)
     return type(pieces)(views)
 
 
@@ -161,7 +161,7 @@ def _astype(func: Function, args: Args, kwargs: Kwargs) -> Array:
 def _new_array(func: Function, args: Args, kwargs: Kwargs) -> Array:
     result = bind(func, args, kwargs)
     if isinstance(result, Tracer) and not result.shape and is_array(raw_value(result)):
-        result.shared_memory()  # type: ignore[attr-defined]  # or `vmap` would take it for a scalar
+        result._shared_memory()  # type: ignore[attr-defined]  # or `vmap` would take it for a scalar
     return result
 
 
@@ -199,20 +199,20 @@ def _einsum(func: Function, args: Args, kwargs: Kwargs) -> Array:
         select = _selector(func, args, {}, position=0 if args[0] is x else 1)
         plain = np.broadcast_to(False, x.shape)
         if np.may_share_memory(select(plain), plain):
-            return x.alias(select)
+            return x._alias(select)
     return bind(func, args, kwargs)
 
 
 def _is_export(plain: Array, x: Array) -> bool:
     """Whether `plain` came from `np.asarray(x)`, which in NumPy is `x`."""
-    exports = x.memory.buffer.exports if _can_alias(x) and x.is_aliased else ()
+    exports = x._memory.buffer.exports if _can_alias(x) and x._is_aliased else ()
     return any(export() is plain for export in exports)
 
 
 def shares_memory(func: Function, a: Array, b: Array) -> bool:
     if not (_can_alias(a) and _can_alias(b)):
         return _is_export(a, b) or _is_export(b, a)
-    a, b = a.shared_memory(), b.shared_memory()
+    a, b = a._shared_memory(), b._shared_memory()
     are_interleaved = {a.part, b.part} == {np.real, np.imag}
     if a.buffer is not b.buffer or (func is np.shares_memory and are_interleaved):
         return False

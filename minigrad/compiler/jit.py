@@ -182,13 +182,13 @@ class Jit(Wrapper):
         """Run the function. Return its program, its outputs, and the inputs that it wrote into."""
         with recorder:
             tracers = [recorder.new_tracer(x) for x in data]
-            inputs = [tracer.payload for tracer in tracers]
+            inputs = [tracer._payload for tracer in tracers]
             arguments = with_data(args, kwargs, iter(tracers))
             result = boundary.call_traced(recorder, self.function, *arguments)
-            written = [i for i, tracer in enumerate(tracers) if tracer.payload is not inputs[i]]
+            written = [i for i, tracer in enumerate(tracers) if tracer._payload is not inputs[i]]
             results, structure = tree.flatten((result, *[tracers[i] for i in written]))
             outputs = [recorder.operand(y) for y in results]
-            values = [private_copy(y.value if recorder.owns(y) else y) for y in results]
+            values = [private_copy(y._value if recorder.owns(y) else y) for y in results]
         if recorder.effects_var is not None:
             inputs.append(recorder.effects_var)
         ops, recorder.ops = recorder.ops, []

@@ -35,7 +35,7 @@ class RecordedNumber(TracedArray):
 
     __slots__ = ()
     shape = property(lambda self: ())
-    dtype = property(lambda self: self.payload.dtype)
+    dtype = property(lambda self: self._payload.dtype)
 
     __add__, __radd__ = _both_ways("add")
     __sub__, __rsub__ = _both_ways("sub")
@@ -56,14 +56,14 @@ class RecordedNumber(TracedArray):
     __hash__ = TracedArray.__hash__
 
     def __getattr__(self, name: str) -> Any:
-        if name.startswith("_") or not hasattr(type(self.value), name):
-            raise AttributeError(f"{type(self.value).__name__!r} object has no attribute {name!r}")
-        return getattr(convert(self, type(self.value)), name)
+        if name.startswith("_") or not hasattr(type(self._value), name):
+            raise AttributeError(f"{type(self._value).__name__!r} object has no attribute {name!r}")
+        return getattr(convert(self, type(self._value)), name)
 
     def __format__(self, spec: str) -> str:
         # The text of an integer may pick something, as in `layers[f"w{i}"]`.
-        kind = type(self.value)
-        return format(convert(self, kind) if kind in (int, bool) else self.value, spec)
+        kind = type(self._value)
+        return format(convert(self, kind) if kind in (int, bool) else self._value, spec)
 
     def __str__(self) -> str:
         return format(self)

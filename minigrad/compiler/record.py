@@ -75,14 +75,14 @@ class Recorder(RecordingTrace):
     def convert(self, tracer: Tracer, to: Function) -> Any:
         if self._inlining_limit is not None:
             raise _CannotInline
-        plain = self._attempt(to, [tracer.value], {}, Op(to, (tracer.payload,)))
-        self._append(Op(guard, (tracer.payload, to, tree.map_leaves(private_copy, plain))))
+        plain = self._attempt(to, [tracer._value], {}, Op(to, (tracer._payload,)))
+        self._append(Op(guard, (tracer._payload, to, tree.map_leaves(private_copy, plain))))
         return tree.map_leaves(private_copy, plain)
 
     def operand(self, x: Array) -> Any:
         """The `Var` of a recorded value, or a private copy of a constant. Equal ones share it."""
         if self.owns(x):
-            return x.payload
+            return x._payload
         x = current_value(x)
         if type(x) is not np.ndarray or x.size >= _SMALL or x.dtype.hasobject:
             return self._large_constants.keep(x)
@@ -100,8 +100,8 @@ class Recorder(RecordingTrace):
         is_opaque = is_impure(func)
         values, operands = [], []
         for arg in args:
-            if isinstance(arg, Tracer) and arg.owner is self:
-                value, operand = arg.value, arg.payload
+            if isinstance(arg, Tracer) and arg._owner is self:
+                value, operand = arg._value, arg._payload
             elif type(arg) in IMMUTABLE:
                 value = operand = arg
             else:
@@ -184,7 +184,7 @@ class Recorder(RecordingTrace):
             return self.wrap(self, result, op.outputs[0])
         op.structure = tree.flatten(result)[1]
         result = tree.map_leaves(lambda y: self.new_tracer(y) if is_variable(y) else y, result)
-        op.outputs = tuple(y.payload for y in variables_of(result))
+        op.outputs = tuple(y._payload for y in variables_of(result))
         return result
 
     def _call_opaque(self, op: Op, args: Args, kwargs: Kwargs, errors: dict[str, Any]) -> tree.Tree:
@@ -235,7 +235,7 @@ class Recorder(RecordingTrace):
         return {}
 
     def _value(self, x: Array) -> Array:
-        return x.value if self.owns(x) else current_value(x)
+        return x._value if self.owns(x) else current_value(x)
 
     def _append(self, op: Op) -> None:
         if len(self.ops) >= MOST_OPERATIONS:

@@ -48,7 +48,7 @@ class Differentiation(Trace):
 
     def checked_result(self, rule: Rule, y: Array) -> Array:
         """A rule works on the values beneath this trace, so it cannot return a tracer of ours."""
-        if isinstance(y, Tracer) and y.owner.level >= self.level:
+        if isinstance(y, Tracer) and y._owner.level >= self.level:
             raise messages.closes_over_tracer(rule)
         return as_value(y)
 
@@ -56,4 +56,4 @@ class Differentiation(Trace):
         # A truth value or an integer has no derivative to lose, so `if x > 0:` works.
         if to not in (bool, int, operator.index) and not is_paused(self):
             raise messages.lossy_conversion(to)
-        return convert(tracer.value, to)
+        return convert(tracer._value, to)

@@ -21,8 +21,8 @@ class ForwardTrace(Differentiation):
             return rule.call(*args, **kwargs)
         primals, tangents, any_moves = [], [], False
         for arg in args:
-            if isinstance(arg, Tracer) and arg.owner is self:
-                primal, tangent, moves = arg.value, arg.payload, arg.payload is not ZERO
+            if isinstance(arg, Tracer) and arg._owner is self:
+                primal, tangent, moves = arg._value, arg._payload, arg._payload is not ZERO
             else:
                 primal, tangent, moves = self.split(arg)
             primals.append(primal)

@@ -59,8 +59,8 @@ class ReverseTrace(Differentiation):
                 primal, parent = arg, None
             elif type(arg) is ndarray:
                 primal, parent = self.keep(arg), None
-            elif isinstance(arg, Tracer) and arg.owner is self:
-                primal, parent = arg.value, arg.payload
+            elif isinstance(arg, Tracer) and arg._owner is self:
+                primal, parent = arg._value, arg._payload
             else:
                 primal, parent = self.split(arg)
             given.append(primal)
@@ -93,4 +93,4 @@ class ReverseTrace(Differentiation):
         if not is_perturbable(y):
             return y, None
         tracer = self.new_tracer(y)
-        return tracer, tracer.payload
+        return tracer, tracer._payload

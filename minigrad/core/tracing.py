@@ -29,21 +29,22 @@ _NEVER_TRACED = IMMUTABLE | {np.ndarray}
 class Tracer(Generic[Payload]):
     """A value as one trace, its owner, sees it. The payload is that trace's note on the value."""
 
-    __slots__ = ("owner", "payload", "value")
+    # The names are private because libraries probe for public ones: astropy reads any `.value`.
+    __slots__ = ("_owner", "_payload", "_value")
 
     def __init__(self, owner: "Trace", value: Array, payload: Payload) -> None:
-        self.owner = owner
-        self.value = value
-        self.payload = payload
+        self._owner = owner
+        self._value = value
+        self._payload = payload
 
     @property
     def shape(self) -> tuple[int, ...]:
-        shape: tuple[int, ...] = self.value.shape[self.owner.hidden_axes :]
+        shape: tuple[int, ...] = self._value.shape[self._owner.hidden_axes :]
         return shape
 
     @property
     def dtype(self) -> np.dtype[Any]:
-        dtype: np.dtype[Any] = self.value.dtype
+        dtype: np.dtype[Any] = self._value.dtype
         return dtype
 
 
@@ -72,7 +73,7 @@ class Trace:
         running.reset(self._token)
 
     def owns(self, x: object) -> bool:
-        return isinstance(x, Tracer) and x.owner is self
+        return isinstance(x, Tracer) and x._owner is self
 
     def process(self, func: Function, args: Args, kwargs: Kwargs) -> Array:
         """Carry out `func(*args, **kwargs)`, where this is the innermost trace involved."""
@@ -98,7 +99,7 @@ def innermost(values: Iterable[Any]) -> Trace | None:
     found = None
     for value in values:
         if isinstance(value, Tracer):
-            trace: Trace | None = value.owner
+            trace: Trace | None = value._owner
         elif type(value) in _NEVER_TRACED or not tree.may_hold_arrays(value):
             continue
         else:  # such as the list in `np.stack([a, b])`

@@ -29,8 +29,8 @@ class TreeForwardTrace(ForwardTrace):
     """The tangent of a tree is a tree of tangents."""
 
     def split(self, arg: tree.Tree) -> tuple[tree.Tree, tree.Tree, bool]:
-        if isinstance(arg, Tracer) and arg.owner is self:
-            return arg.value, arg.payload, arg.payload is not ZERO
+        if isinstance(arg, Tracer) and arg._owner is self:
+            return arg._value, arg._payload, arg._payload is not ZERO
         if not tree.may_hold_arrays(arg):
             return super().split(arg)
         leaves, structure = tree.flatten(arg)
@@ -72,7 +72,7 @@ class TreeReverseTrace(ReverseTrace):
     def split(self, arg: tree.Tree) -> tuple[tree.Tree, Node | None]:
         if not tree.may_hold_arrays(arg):
             return self.keep(arg), None
-        primal = tree.map_leaves(lambda x: x.value if self.owns(x) else self.keep(x), arg)
+        primal = tree.map_leaves(lambda x: x._value if self.owns(x) else self.keep(x), arg)
         return primal, self._node_of(*tree.flatten(arg))
 
     def join(self, rule: Rule, y: tree.Tree) -> tuple[tree.Tree, Node | None]:
@@ -83,7 +83,7 @@ class TreeReverseTrace(ReverseTrace):
         return tree.unflatten(structure, outputs), self._node_of(outputs, structure)
 
     def _node_of(self, leaves: list[Array], structure: tree.Structure) -> TreeNode | None:
-        nodes = [leaf.payload if self.owns(leaf) else None for leaf in leaves]
+        nodes = [leaf._payload if self.owns(leaf) else None for leaf in leaves]
         return TreeNode(structure, nodes) if any(nodes) else None
 
 

@@ -12,9 +12,9 @@ CONSTANT_LEVEL = 0
 
 def trace_of(tracer: Tracer) -> Trace:
     """The tracer's owner, which must still be running."""
-    if tracer.owner.finished:
+    if tracer._owner.finished:
         raise messages.escaped_tracer()
-    return tracer.owner
+    return tracer._owner
 
 
 def convert(x: Array, to: Function) -> Any:
@@ -22,7 +22,7 @@ def convert(x: Array, to: Function) -> Any:
     if not isinstance(x, Tracer):
         return to(x)
     result = trace_of(x).convert(x, to)
-    for observer in x.owner.observers:
+    for observer in x._owner.observers:
         observer.unwrapped(x, result, to)
     return result
 
@@ -31,9 +31,9 @@ def drop_derivative(x: Array) -> Array:
     """`x` as a constant to every differentiation. It is not copied, so do not write into it."""
     if not isinstance(x, Tracer):
         return x
-    trace, result = trace_of(x), drop_derivative(x.value)
+    trace, result = trace_of(x), drop_derivative(x._value)
     for observer in trace.observers:
         observer.unwrapped(x, result, None)
     if trace.differentiates or trace.level == CONSTANT_LEVEL:
         return result
-    return trace.wrap(trace, result, x.payload)  # it stays batched by `vmap`, or recorded by `jit`
+    return trace.wrap(trace, result, x._payload)  # it stays batched by `vmap`, or recorded by `jit`

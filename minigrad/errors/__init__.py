@@ -9,6 +9,7 @@ from minigrad.errors.names import name_of as name_of
 
 __all__ = [
     "BatchingError",
+    "DerivativeWarning",
     "DisconnectedInputError",
     "DisconnectedInputWarning",
     "EscapedTracerError",
@@ -140,6 +141,10 @@ class DisconnectedInputError(MinigradError, ValueError):
     Traceback (most recent call last):
     minigrad.errors.DisconnectedInputError: argument 0 is disconnected...
     """
+
+
+class DerivativeWarning(UserWarning):
+    """A derivative is often right here, but minigrad cannot tell whether this one is."""
 
 
 class DisconnectedInputWarning(UserWarning):

@@ -24,7 +24,8 @@ from minigrad.explanation.steps import Line, Send, Step, current_line
 from minigrad.explanation.summary import brief, listed, printable, short_name, summarise
 from minigrad.operands.conversion import raw_value
 from minigrad.registry.adapt import call_rule, call_without_derivative
-from minigrad.transforms.control import ignore, stop_gradient
+from minigrad.transforms.control import stop_gradient
+from minigrad.transforms.ignore import ignore
 from minigrad.typing import Args, Array, Function, Kwargs, Tangents
 
 _MOST_ITEMS = 4  # of a list in a call
@@ -47,7 +48,7 @@ class Watcher(Observer):
 
     def key(self, tracer: Tracer) -> Hashable:
         """What tells this traced value from all others: in reverse mode, its node."""
-        node: Node = tracer.payload
+        node: Node = tracer._payload
         return node
 
     def step_of(self, x: Array) -> Step | None:
@@ -153,13 +154,13 @@ class ForwardWatcher(Watcher):
     """Forward mode has no nodes, so a value is known by the identity of its primal."""
 
     def key(self, tracer: Tracer) -> Hashable:
-        return id(tracer.value)
+        return id(tracer._value)
 
     def register(self, tracer: Tracer, step: Step) -> None:
         # A rule may return its argument, so each step gets an object of its own.
-        tracer.value = tracer.value.view() if is_array(tracer.value) else tracer.value.copy()
+        tracer._value = tracer._value.view() if is_array(tracer._value) else tracer._value.copy()
         super().register(tracer, step)
-        step.derivative = summarise(tracer.payload)
+        step.derivative = summarise(tracer._payload)
 
     def around(self, run: Run, rule: Rule, args: Args, kwargs: Kwargs) -> Array:
         if rule.kind != "frule":

@@ -46,5 +46,5 @@ def holds_everywhere(condition: Array) -> bool:
     """
     condition = drop_derivative(condition)
     while is_batched(condition):
-        condition = condition.value
+        condition = condition._value
     return bool(np.all(condition))

@@ -52,7 +52,7 @@ def as_array(x: Array) -> Array:
 def raw_value(x: Array) -> Array:
     """The plain value beneath every trace. Use its type and its layout, never its numbers."""
     while isinstance(x, Tracer):
-        x = x.value
+        x = x._value
     return x
 
 
@@ -60,7 +60,7 @@ def with_dtype(x: Array) -> Array:
     """A Python number as a NumPy scalar, also if `jit` is recording it."""
     if not isinstance(x, Tracer):
         return np.float64(x) if isinstance(x, float) else as_value(x)
-    is_recorded_number = type(raw_value(x)) in NUMBERS and x.owner.level != CONSTANT_LEVEL
+    is_recorded_number = type(raw_value(x)) in NUMBERS and x._owner.level != CONSTANT_LEVEL
     return bind(x.dtype.type, (x,), {}) if is_recorded_number else x
 
 
@@ -122,8 +122,8 @@ def is_traced(x: object) -> bool:
 def traces_of(x: object) -> Iterator[Trace]:
     """Each trace that wraps `x`, innermost first."""
     while isinstance(x, Tracer):
-        yield x.owner
-        x = x.value
+        yield x._owner
+        x = x._value
 
 
 def _from_nested(items: Any) -> Array:
@@ -176,7 +176,7 @@ def is_scalar(x: Array) -> bool:
     """Whether `x` is a number rather than an array: `x += 1` rebinds it, and it has no views."""
     if not isinstance(x, Tracer):
         return isinstance(x, (numbers.Number, np.generic))
-    if x.shape or getattr(x, "is_aliased", False):
+    if x.shape or getattr(x, "_is_aliased", False):
         return False
     # Only a 0-d array is no scalar. Under vmap the value beneath a scalar is a 1-d array.
     return not (is_array(value := raw_value(x)) and value.shape == ())

@@ -25,7 +25,7 @@ def current_value(x: Array) -> Array:
     trace = trace_of(x)
     if trace.level == CONSTANT_LEVEL or is_paused(trace):
         return drop_derivative(x)
-    return trace.wrap(trace, x.value, x.payload)
+    return trace.wrap(trace, x._value, x._payload)
 
 
 def private_copy(x: Array) -> Array:

@@ -227,7 +227,7 @@ class RuleCall:
                 if self.mode == "rrule":
                     return private_copy(fit(tangent, new_node(primal), self.rule))
                 trace = ForwardTrace(Tracer, current_snapshot().forward)
-                return private_copy(trace.join(self.rule, primal, tangent).payload)
+                return private_copy(trace.join(self.rule, primal, tangent)._payload)
         kind = "tangent" if self.mode == "frule" else "cotangent"
         self.fail("shape", f"{name} has shape {primal.shape}; its {kind} is {describe(tangent)}")
 

@@ -56,7 +56,7 @@ class BatchTrace(Trace):
         )
 
     def _beneath(self, x: Array) -> Array:
-        return x.value if self.owns(x) else current_value(x)
+        return x._value if self.owns(x) else current_value(x)
 
     @staticmethod
     def _all_numbers(args: Args, kwargs: Kwargs) -> bool:
@@ -89,7 +89,7 @@ class BatchTrace(Trace):
         def example(x: Array, i: int) -> Array:
             if not self.owns(x):
                 return current_value(x)
-            return private_copy(x.value[i]) if self.size else zeros(x.shape, x.dtype, x) + 1
+            return private_copy(x._value[i]) if self.size else zeros(x.shape, x.dtype, x) + 1
 
         results = []
         for i in range(max(self.size, 1)):  # an empty batch still needs the result's shape

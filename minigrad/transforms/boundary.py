@@ -155,7 +155,7 @@ def split_aux(result: tree.Tree, has_aux: bool) -> tuple[tree.Tree, tree.Tree]:
 
 def unwrapped(trace: Trace, leaf: Array) -> Array:
     """A result as the caller gets it: without this trace's wrapper, and safe to write into."""
-    return private_copy(leaf.value) if trace.owns(leaf) else leaf
+    return private_copy(leaf._value) if trace.owns(leaf) else leaf
 
 
 def check_outputs(outputs: list[Array]) -> None:

@@ -1,12 +1,10 @@
-"""Cutting differentiation: `stop_gradient`, `ignore` and `non_differentiable`."""
+"""Cutting differentiation: `stop_gradient` and `non_differentiable`."""
 
 import gc
 from collections.abc import Callable
-from contextlib import AbstractContextManager
 from types import BuiltinFunctionType, CodeType, FunctionType, ModuleType
-from typing import Any, ParamSpec, TypeVar, overload
+from typing import ParamSpec, TypeVar
 
-from minigrad.core.pausing import paused
 from minigrad.core.tracing import Tracer
 from minigrad.core.values import is_value
 from minigrad.errors import InputError
@@ -41,7 +39,7 @@ def checked_leaf(leaf: Array) -> Array:
     inside, seen = [leaf] if not is_value(leaf) else [], set[int]()
     while inside and len(seen) < _MOST_OBJECTS:
         if isinstance(item := inside.pop(0), Tracer):
-            if item.owner.differentiates and not item.owner.finished:
+            if item._owner.differentiates and not item._owner.finished:
                 raise InputError(
                     f"a {type(leaf).__name__} holds a traced value where minigrad cannot reach it.",
                     "Pass the values themselves, in a tuple, list, dict, namedtuple or dataclass.",
@@ -50,34 +48,6 @@ def checked_leaf(leaf: Array) -> Array:
             seen.add(id(item))
             inside += gc.get_referents(item)[:_MOST_OBJECTS]
     return leaf
-
-
-@overload
-def ignore() -> AbstractContextManager[None]: ...
-@overload
-def ignore(block: Callable[[], T]) -> T: ...
-def ignore(block: Callable[[], Any] | None = None) -> Any:
-    """Call `block()`, or run a `with` block, with every enclosing differentiation off.
-
-    What is computed there is a constant. `float(x)` works, a new transform works, and a write into
-    an outer traced array raises.
-
-    >>> def f(x):
-    ...     with mg.ignore():
-    ...         scale = float(x)
-    ...     return scale * x + mg.ignore(lambda: x**2)
-    >>> print(mg.grad(f)(3.0))
-    3.0
-    """
-    if block is None:
-        return paused()
-    if not callable(block):
-        raise InputError(
-            "ignore takes a function with no arguments, and got a value.",
-            "Write mg.ignore(lambda: ...), or mg.stop_gradient(value).",
-        )
-    with paused():
-        return stop_gradient(block())
 
 
 def non_differentiable(f: Callable[P, T]) -> Transformed[P, T]:

@@ -32,7 +32,7 @@ def push(
     output, aux = boundary.split_aux(result, has_aux)
     outputs = tree.leaves(output)
     boundary.check_outputs(outputs)
-    found = [y.payload if trace.owns(y) else zero_tangent(y) for y in outputs]
+    found = [y._payload if trace.owns(y) else zero_tangent(y) for y in outputs]
     output, aux = tree.map_leaves(lambda leaf: boundary.unwrapped(trace, leaf), (output, aux))
     return output, found, aux
 

@@ -123,7 +123,7 @@ def _reverse(forward_pass: ForwardPass) -> _Blocks:
         def linear(dy: Array) -> list[Array]:
             return forward_pass.pull([dy if k == i else ZERO for k in range(len(outputs))])
 
-        y = outputs[i].value
+        y = outputs[i]._value
         return [
             ZERO if isinstance(row, AbstractZero) else row.reshape(y.shape + row.shape[1:])
             for row in _over_basis(linear, y, unit)

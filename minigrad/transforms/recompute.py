@@ -49,9 +49,9 @@ def _entries(leaves: list[Array]) -> list[Array]:
 
 def _parts(x: Array, trace: Trace) -> list[Array]:
     """The values and tangents that `x` is made of, beneath each transform inside `trace`."""
-    if not (isinstance(x, Tracer) and x.owner.level > trace.level):
+    if not (isinstance(x, Tracer) and x._owner.level > trace.level):
         return [x]
-    return _parts(x.value, trace) + _parts(x.payload, trace)
+    return _parts(x._value, trace) + _parts(x._payload, trace)
 
 
 class _ConstantDigests(Observer):
@@ -99,7 +99,7 @@ class Segment:
         parts = [part for y in outputs for part in _parts(y, trace)]
         self.values = [as_value(raw_value(y)) for y in parts if is_value(as_value(y))]
         parts += [part for x in written for part in _parts(x, trace)]
-        self.nodes: dict[int, Node] = {i: y.payload for i, y in enumerate(parts) if trace.owns(y)}
+        self.nodes: dict[int, Node] = {i: y._payload for i, y in enumerate(parts) if trace.owns(y)}
 
     def sources(self, outputs: Iterable[Node]) -> list[Node]:
         """The nodes from outside that `outputs` depend on."""

@@ -30,7 +30,7 @@ class ForwardPass:
         self.snapshot = current_snapshot()
         with TapeTrace(self.snapshot) as trace:
             tracers = [None if x is None else trace.new_tracer(x) for x in inputs.values]
-            self.nodes = [None if tracer is None else tracer.payload for tracer in tracers]
+            self.nodes = [None if tracer is None else tracer._payload for tracer in tracers]
             result = boundary.call_traced(trace, f, inputs.arguments(tracers), {})
         trace.constants.verify()
         output, aux = boundary.split_aux(result, has_aux)
@@ -61,7 +61,7 @@ class ForwardPass:
         """For each input: a new array, `Zero()` if no path was found, or `DoesNotExist()`."""
         sweep = sweep or InPlaceSweep()
         pairs = zip(self.outputs, cotangents, strict=True)
-        seeds = [(y.payload, dy) for y, dy in pairs if self.trace.owns(y)]
+        seeds = [(y._payload, dy) for y, dy in pairs if self.trace.owns(y)]
         backwards = consuming(self.tape) if last_time else reversed(self.tape)
         found = pull_back(sweep, backwards, seeds, self.nodes)
         for i, total in enumerate(found):

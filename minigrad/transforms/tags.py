@@ -76,14 +76,14 @@ class Tags:
 
     def _beneath(self, x: Array) -> Array:
         while isinstance(x, Tracer) and trace_of(x).level >= self.trace.level:
-            x = x.value
+            x = x._value
         return x
 
     def _probed(self, x: Array, probe: Array) -> Array:
-        if isinstance(x, Tracer) and x.owner.level > self.trace.level:
+        if isinstance(x, Tracer) and x._owner.level > self.trace.level:
             # A transform inside the model: under vmap the layer is the whole batch.
             x = current_value(x)
-            return x.owner.wrap(x.owner, self._probed(x.value, probe), x.payload)
+            return x._owner.wrap(x._owner, self._probed(x._value, probe), x._payload)
         return np.add(x, probe)
 
 

@@ -95,7 +95,7 @@ def _delivered(trace: BatchTrace, y: Array, axis: int | None) -> Array:
             raise BatchingError(
                 "out_axes is None for an output that differs between examples.", "Give it an axis."
             )
-        batch = y.value
+        batch = y._value
     elif axis is None or not is_value(y := as_value(y)):
         return y
     else:

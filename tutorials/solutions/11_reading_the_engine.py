@@ -15,5 +15,5 @@ class Logging(Trace):
 
     def process(self, func, args, kwargs):
         self.log.append(func)
-        beneath = [arg.value if self.owns(arg) else arg for arg in args]
+        beneath = [arg._value if self.owns(arg) else arg for arg in args]
         return self.wrap(self, bind(func, beneath, kwargs), None)
