@@ -7,6 +7,7 @@ array([0., 0.])
 import importlib
 from typing import TYPE_CHECKING
 
+from minigrad import tree as tree
 from minigrad.compiler.jit import jit
 from minigrad.core.tangents import AbstractZero, DoesNotExist, Thunk, Zero
 from minigrad.errors import (
@@ -28,6 +29,7 @@ from minigrad.errors import (
     TracedWriteError,
 )
 from minigrad.explanation import Explanation, explain
+from minigrad.registry import foreign as _foreign  # noqa: F401  # joins trees to the plugins
 from minigrad.registry.hookspecs import hookimpl
 from minigrad.registry.plugins import register, unregister, using
 from minigrad.registry.primitive import primitive

@@ -9,11 +9,13 @@ from minigrad.core.forward import ForwardTrace
 from minigrad.core.reverse import Node, ReverseTrace
 from minigrad.core.rule import Rule
 from minigrad.core.sweep import Sweep
-from minigrad.core.tangents import DOES_NOT_EXIST, ZERO, AbstractZero, force
+from minigrad.core.tangents import DOES_NOT_EXIST, ZERO, AbstractZero, DoesNotExist, force
 from minigrad.core.tracing import Tracer
 from minigrad.core.values import is_perturbable
 from minigrad.errors import messages
 from minigrad.typing import Array
+
+tree.NoDerivative.register(DoesNotExist)
 
 
 def zero_tangent(x: tree.Tree) -> tree.Tree:

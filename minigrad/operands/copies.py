@@ -36,7 +36,7 @@ def private_copy(x: Array) -> Array:
 
 def without_derivatives(values: tree.Tree) -> tree.Tree:
     """Private copies that are constants to every differentiation."""
-    return tree.map_leaves(lambda x: private_copy(drop_derivative(x)), values)
+    return tree.map_whole(lambda x: private_copy(drop_derivative(x)), values)
 
 
 def read_only(x: Array) -> Array:

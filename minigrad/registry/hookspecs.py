@@ -1,4 +1,4 @@
-"""The pluggy hooks: four that give a function its rules, and four for other array libraries."""
+"""The pluggy hooks: four that give a function its rules, and five for other libraries."""
 
 import difflib
 from collections.abc import Callable, Mapping, Sequence
@@ -60,6 +60,13 @@ class Hooks:
     @hookspec
     def backend(self, kind: type) -> Backend | None:
         """The operations of another library's array type. A snapshot asks once for each type."""
+
+    @hookspec
+    def tree_node(self, kind: type) -> tuple[Function, Function] | None:
+        """`(flatten, unflatten)`, as for `mg.tree.register`, to make a foreign class a tree.
+
+        A snapshot asks once for each class, so a plugin need not import the class's library.
+        """
 
     @hookspec
     def fuse(self, group: Any) -> Any:

@@ -4,17 +4,19 @@ import copy
 from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import Any, Literal
+from weakref import WeakKeyDictionary
 
 import pluggy
 
 from minigrad.core.observer import Observer
 from minigrad.core.rule import Rule, first_result
-from minigrad.errors import name_of
+from minigrad.errors import PluginError, name_of
 from minigrad.registry.adapt import adapt, call_on_constants
 from minigrad.registry.backend import Backend
 from minigrad.registry.declared import Hook
 from minigrad.registry.hookspecs import Plugin, manager_for
 from minigrad.registry.primitive import Primitive, is_elementwise
+from minigrad.tree.nodes import Foreign
 from minigrad.typing import Args, Array, Function, Kwargs
 
 HOOKS: tuple[Hook, ...] = ("frule", "rrule", "decompose", "batch")
@@ -78,6 +80,7 @@ class Snapshot:
             self.protocols = {**methods, **self.protocols}
         self._rulebooks: dict[Function, Rulebook] = {}
         self._backends: dict[type, Backend] = {}
+        self._nodes: WeakKeyDictionary[type, Foreign | None] = WeakKeyDictionary()
         self._variants: dict[tuple[Observer, ...], Snapshot] = {}
 
     def observed_by(self, observer: Observer) -> "Snapshot":
@@ -104,6 +107,20 @@ class Snapshot:
         if kind not in self._backends:
             self._backends[kind] = self.first_answer("backend", kind=kind) or Backend()
         return self._backends[kind]
+
+    def tree_node(self, kind: type) -> Foreign | None:
+        """The way to take apart a foreign class: that of the last plugin that knows it."""
+        try:
+            return self._nodes[kind]
+        except KeyError:
+            _, name, pair = next(self.answers("tree_node", kind=kind), (None, None, None))
+        is_pair = isinstance(pair, tuple) and len(pair) == 2 and all(map(callable, pair))
+        if pair is not None and not is_pair:
+            raise PluginError(
+                f"the tree_node hook of {name!r} returned {pair!r} for {kind.__name__}.",
+                "Return two functions, (flatten, unflatten), or None.",
+            )
+        return self._nodes.setdefault(kind, pair and Foreign(*pair))
 
     def first_answer(self, hook: str, **arguments: object) -> Any:
         return next((answer for _, _, answer in self.answers(hook, **arguments)), None)

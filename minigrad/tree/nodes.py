@@ -1,0 +1,254 @@
+"""Which classes are nodes of a tree, and how each is taken apart and made again."""
+
+import dataclasses
+import functools
+from collections import OrderedDict, defaultdict
+from collections.abc import Callable, Hashable, Iterable, Mapping
+from typing import Any, TypeAlias, TypeVar
+
+import numpy as np
+
+from minigrad.errors import InputError
+from minigrad.tree.attributes import are_alike, attributes_of, is_cached, is_setting
+
+Tree: TypeAlias = Any
+Keys: TypeAlias = tuple[Hashable, ...]
+Flatten: TypeAlias = Callable[[Any], tuple[Iterable[Tree], Any]]
+Unflatten: TypeAlias = Callable[[Any, Any], Tree]
+C = TypeVar("C", bound=type)
+
+_INDEX_PARTS = frozenset({int, slice, type(None), type(...)})
+
+
+@dataclasses.dataclass(frozen=True)
+class Node:
+    """The way to take apart, and to make, the instances of some classes."""
+
+    def entries(self, node: Tree) -> tuple[Keys, Iterable[Tree]]:
+        """The names of the children, if they have any, and the children."""
+        raise NotImplementedError
+
+    def rest(self, node: Tree) -> tuple[Any, dict[str, Any]]:
+        """What else `make` needs, and the attributes that `make` would not put back."""
+        raise NotImplementedError
+
+    def make(self, kind: Any, keys: Keys, values: list[Tree], static: Any) -> Tree:
+        raise NotImplementedError
+
+
+class Collection(Node):
+    """A tuple, list or dict, or a subclass of one."""
+
+    def entries(self, node: Tree) -> tuple[Keys, Iterable[Tree]]:
+        return (tuple(node), node.values()) if isinstance(node, dict) else ((), node)
+
+    def rest(self, node: Tree) -> tuple[Any, dict[str, Any]]:
+        factory = node.default_factory if isinstance(node, defaultdict) else None
+        if getattr(node, "__dict__", None) is node:
+            return ("entries are attributes", factory), {}
+        attributes = attributes_of(node)
+        if not all(map(is_setting, attributes.values())):
+            # The constructor keeps derived attributes fresh, if it is where they came from.
+            constructed = ("constructor", factory)
+            try:
+                keys, values = self.entries(node)
+                made = self.make(type(node), keys, list(values), constructed)
+                if are_alike(self.entries(made)[0], keys) and are_alike(
+                    list(self.entries(made)[1]), list(values)
+                ):
+                    return constructed, _differing(attributes, made)
+            except Exception:
+                pass  # it takes other arguments
+        return ("blank", factory), attributes
+
+    def make(self, kind: Any, keys: Keys, values: list[Tree], static: Any) -> Tree:
+        how, factory = static
+        content: Any = dict(zip(keys, values, strict=True)) if issubclass(kind, dict) else values
+        if how == "constructor" or hasattr(kind, "n_sequence_fields"):  # such as time.struct_time
+            node = kind(*content) if hasattr(kind, "_fields") else kind(content)
+        elif issubclass(kind, tuple):
+            node = tuple.__new__(kind, content)
+        else:
+            base: Any = next(b for b in (OrderedDict, dict, list) if issubclass(kind, b))
+            node = base.__new__(kind)
+            if base is OrderedDict:
+                for key, value in content.items():
+                    OrderedDict.__setitem__(node, key, value)
+            else:
+                base.__init__(node, content)
+        if isinstance(node, defaultdict):
+            object.__setattr__(node, "default_factory", factory)
+        if how == "entries are attributes":
+            object.__setattr__(node, "__dict__", node)
+        return node
+
+
+class Record(Node):
+    """A class whose children are its attributes."""
+
+    def entries(self, node: Tree) -> tuple[Keys, Iterable[Tree]]:
+        found = {k: v for k, v in attributes_of(node).items() if not is_cached(node, k)}
+        return tuple(found), found.values()
+
+    def rest(self, node: Tree) -> tuple[Any, dict[str, Any]]:
+        keys = self.entries(node)[0]
+        return None, {k: v for k, v in attributes_of(node).items() if k not in keys}
+
+    def make(self, kind: Any, keys: Keys, values: list[Tree], static: Any) -> Tree:
+        node = object.__new__(kind)  # its constructor would validate, or transform, a gradient
+        for name, value in zip(keys, values, strict=True):
+            object.__setattr__(node, str(name), value)
+        return node
+
+
+class Dataclass(Record):
+    """Only its fields are children."""
+
+    def entries(self, node: Tree) -> tuple[Keys, Iterable[Tree]]:
+        names = tuple(field.name for field in dataclasses.fields(node) if hasattr(node, field.name))
+        return names, [getattr(node, name) for name in names]
+
+
+@dataclasses.dataclass(frozen=True)
+class Foreign(Node):
+    """A class that a plugin takes apart. Children that come in a dict go back in a dict."""
+
+    flatten: Flatten
+    unflatten: Unflatten
+
+    def _parts(self, node: Tree) -> tuple[Any, Any]:
+        parts = self.flatten(node)
+        is_pair = isinstance(parts, tuple) and len(parts) == 2
+        if not is_pair or not isinstance(parts[0], Iterable) or hasattr(parts[0], "shape"):
+            raise InputError(
+                f"the flatten function of {type(node).__name__} must return (children, static).",
+                "Return the children in a tuple, list or dict, as in ((node.w, node.b), None).",
+            )
+        return parts
+
+    def entries(self, node: Tree) -> tuple[Keys, Iterable[Tree]]:
+        children = self._parts(node)[0]
+        if isinstance(children, Mapping):
+            return tuple(children), children.values()
+        return (), tuple(children)
+
+    def rest(self, node: Tree) -> tuple[Any, dict[str, Any]]:
+        children, static = self._parts(node)
+        form = dict if isinstance(children, Mapping) else list if type(children) is list else tuple
+        return (form, static), {}
+
+    def make(self, kind: Any, keys: Keys, values: list[Tree], static: Any) -> Tree:
+        form, own = static
+        return self.unflatten(own, form(zip(keys, values, strict=True) if form is dict else values))
+
+
+class Registered(Foreign):
+    """A class that the user takes apart, with functions that may leave an attribute out."""
+
+    def rest(self, node: Tree) -> tuple[Any, dict[str, Any]]:
+        static, attributes = super().rest(node)[0], attributes_of(node)
+        keys, values = self.entries(node)
+        if not attributes:
+            return static, {}
+        return static, _differing(attributes, self.make(type(node), keys, list(values), static))
+
+
+def _differing(attributes: dict[str, Any], made: Tree) -> dict[str, Any]:
+    remade = attributes_of(made)
+    return {k: v for k, v in attributes.items() if k not in remade or not are_alike(v, remade[k])}
+
+
+COLLECTION, DATACLASS, _RECORD = Collection(), Dataclass(), Record()
+_registered: dict[type, Node] = {}
+
+
+def _no_plugins(kind: type) -> Node | None:
+    return None
+
+
+# The registry is a layer above this one, and puts its own function here.
+ask_plugins: Callable[[type], Node | None] = _no_plugins
+
+
+@functools.lru_cache(maxsize=1024)
+def _without_plugins(kind: type) -> tuple[Node | None, bool]:
+    """The node for a class, and whether that is final. Plugins can come and go."""
+    if kind in _registered:
+        return _registered[kind], True
+    is_final = str(kind.__module__).partition(".")[0] in ("builtins", "numpy", "minigrad")
+    if issubclass(kind, (tuple, list, dict)):
+        return COLLECTION, is_final
+    return DATACLASS if dataclasses.is_dataclass(kind) else None, is_final
+
+
+def node_of(value: object) -> Node | None:
+    """The way to take `value` apart, or `None` for a leaf."""
+    node, is_final = _without_plugins(type(value))  # type: ignore[arg-type]
+    return node if is_final else ask_plugins(type(value)) or node
+
+
+def is_container(value: object) -> bool:
+    node, is_final = _without_plugins(type(value))  # type: ignore[arg-type]
+    return node is not None or not (is_final or ask_plugins(type(value)) is None)
+
+
+def may_hold_arrays(value: object) -> bool:
+    """Whether `value` is a container, other than a shape or the index of `a[i, 1:]`."""
+    if type(value) is tuple:
+        return not _INDEX_PARTS.issuperset(map(type, value))
+    node, is_final = _without_plugins(type(value))  # type: ignore[arg-type]
+    return node is not None or not (is_final or ask_plugins(type(value)) is None)
+
+
+def register(cls: C, flatten: Flatten | None = None, unflatten: Unflatten | None = None) -> C:
+    """Make the instances of a class nodes of a tree, and return the class.
+
+    As a decorator, it makes every attribute a child. Otherwise `flatten(node)` returns
+    `(children, static)`, and `unflatten(static, children)` returns a node. A subclass has to be
+    registered itself.
+
+    >>> @mg.tree.register
+    ... class Line:
+    ...     def __init__(self, slope):
+    ...         self.slope = slope
+    >>> print(mg.grad(lambda line: line.slope**2)(Line(3.0)).slope)
+    6.0
+    """
+    _check_class(cls)
+    if callable(flatten) and callable(unflatten):
+        node: Node = Registered(flatten, unflatten)
+    elif flatten is not None or unflatten is not None:
+        raise InputError(
+            "mg.tree.register takes two functions, or none.",
+            "Pass flatten(node) -> (children, static) and unflatten(static, children) -> node.",
+        )
+    elif issubclass(cls, (tuple, list, dict)):
+        node = COLLECTION
+    else:
+        node = _RECORD
+        try:
+            object.__new__(cls)
+        except TypeError:
+            raise InputError(
+                f"a {cls.__name__} cannot be made from its attributes alone.",
+                "Say how to make one, with mg.tree.register(cls, flatten, unflatten).",
+            ) from None
+    _registered[cls] = node
+    _without_plugins.cache_clear()
+    return cls
+
+
+def _check_class(cls: object) -> None:
+    if not isinstance(cls, type):
+        raise InputError(
+            f"mg.tree.register takes a class, not a {type(cls).__name__}.",
+            "Pass type(x), or write @mg.tree.register above the class.",
+        )
+    if cls in (np.ndarray, object) or issubclass(cls, np.generic) or cls in _BUILT_IN:
+        raise InputError(
+            f"the meaning of {cls.__name__} in a tree cannot be changed.",
+            "Register a class of your own that holds the value.",
+        )
+
+
+_BUILT_IN = (tuple, list, dict, float, complex, int, bool, str, slice, type(None))
