@@ -1,76 +1,293 @@
-"""pandas objects as constants: taken by position, and refused where pandas would differ.
+"""Operands with labels or units, which must never be read by position in silence.
 
-`t * series` is a traced array. With a plain `t` it is a Series, which aligns on its index, skips
-NaN, and has other defaults for its methods. So a transform notes the labels that it has met.
+xarray and pint wrap a traced array and do their own arithmetic, so an operator hands over to them.
+pandas cannot wrap one. There `t * series` is a traced array that remembers the labels which a
+plain `t` would have got, and raises wherever those would have changed the result.
 """
 
-from collections import deque
+import re
+import traceback
 from typing import Any
-from weakref import WeakKeyDictionary
 
-from minigrad.core.tracing import Trace, running
-from minigrad.errors import InputError
-from minigrad.operands.conversion import as_operand
-from minigrad.typing import Args, Array, Kwargs
+import numpy as np
 
-_REMEMBERED = 16  # each new object is compared with these, so a long loop needs a limit
-_met: WeakKeyDictionary[Trace, deque[list[Any]]] = WeakKeyDictionary()  # the axes of each object
+from minigrad.array import by_shape
+from minigrad.core.tracing import Tracer
+from minigrad.core.values import is_value
+from minigrad.errors import InputError, MinigradError, TracedConversionError
+from minigrad.errors.location import LIBRARIES, module_of, source_line, users_frame
+from minigrad.operands.conversion import as_array, as_operand, has_units, is_traced
+from minigrad.typing import Args, Array, Function, Kwargs
 
+LIBRARIES.update(("xarray", "pint", "astropy"))  # so that errors point past their code
 
-def as_ufunc_operand(x: Array) -> Array:
-    """`as_operand`, for a call whose result pandas would label."""
-    if hasattr(x, "iloc") and (traces := running.get()):
-        met = _met.setdefault(traces[0], deque(maxlen=_REMEMBERED))
-        _refuse_missing_values(x)
-        if not any(_are_equal(axes, x.axes) for axes in met):
-            _refuse_misaligned(x.axes, met)
-            met.append(x.axes)
-    return as_operand(x)
+Axes = tuple[Any, ...]  # a pandas index for each axis; None if it is not known
 
-
-def _are_equal(axes: list[Any], others: list[Any]) -> bool:
-    return len(axes) == len(others) and all(a.equals(b) for a, b in zip(axes, others, strict=True))
-
-
-def _refuse_missing_values(x: Any) -> None:
-    if x.isna().to_numpy().any():
-        raise InputError(
-            f"a {type(x).__name__} with missing values met a traced value. pandas would skip "
-            "them in a sum\nor a mean of the result, and NumPy would not.",
-            "Use .dropna() or .fillna(0.0) first, or .to_numpy() for NumPy's meaning.",
-        )
-
-
-def _refuse_misaligned(axes: list[Any], met: deque[list[Any]]) -> None:
-    """Labels with nothing in common are taken for separate data, such as two groups of a table."""
-    pairs = ((a, b) for others in met for a in axes for b in others if len(a) == len(b))
-    if any(not a.equals(b) and not set(a).isdisjoint(b) for a, b in pairs):
-        raise InputError(
-            "two pandas objects with different indexes met traced values. pandas would align "
-            "them by\nlabel, but a traced array has only positions.",
-            "Align them first, as in b.reindex(a.index), or use .to_numpy() to go by position.",
-        )
+_REDUCTIONS = ("sum", "prod", "mean", "max", "min", "amax", "amin", "std", "var", "all", "any")
+_SCANS = ("cumsum", "cumprod")
+_KEEP_LABELS = (*_SCANS, "clip", "round", "around", "astype", "copy", "conj", "conjugate")
+_UNARY = ("neg", "pos", "abs", "invert", "copy", "deepcopy")
+_ARITHMETIC = {
+    "add": np.add,
+    "sub": np.subtract,
+    "mul": np.multiply,
+    "truediv": np.divide,
+    "floordiv": np.floor_divide,
+    "mod": np.remainder,
+    "pow": np.power,
+    "matmul": np.matmul,
+}
+_ALWAYS_CONVERT = (np.dot, np.where, np.einsum, np.outer, np.tensordot, np.interp, np.gradient)
+_GO_BY_POSITION = "Call .to_numpy() on the pandas object before it meets a traced value."
+_COMPARISONS = ("lt", "le", "gt", "ge", "eq", "ne")
 
 
-def refuse_other_defaults(method: str, x: Array, args: Args, kwargs: Kwargs) -> None:
-    """Raise if `x` would be a pandas object when untraced, going by its shape, and so differ."""
-    if not (_met and (traces := running.get())):
+def is_pandas(x: object) -> bool:
+    return hasattr(type(x), "iloc")
+
+
+def wraps_arrays(x: object) -> bool:
+    """Whether `x` is of a library that wraps an array, and makes its own ufunc calls."""
+    if isinstance(x, (np.ndarray, np.generic, Tracer)) or is_pandas(x):
+        return False
+    if getattr(type(x), "__array_ufunc__", None) is None:
+        return False
+    if hasattr(x, "dims") or has_units(x):
+        return True
+    # CuPy's and Dask's arrays have `__array_function__`. A polars column has only positions.
+    return not (hasattr(x, "__array_function__") or hasattr(x, "to_numpy"))
+
+
+def has_labels(x: object) -> bool:
+    return isinstance(x, Labelled) or is_pandas(x) or wraps_arrays(x)
+
+
+def may_keep_labels(func: Function, args: Args) -> bool:
+    """Whether NumPy may hand this call to an argument with labels, as it does `np.sum(x)`."""
+    if not any(has_labels(x) and (func is np.clip or is_traced(x)) for x in args):
+        return False
+    module = str(getattr(func, "__module__", ""))
+    return not (module.startswith(("numpy.linalg", "numpy.fft")) or func in _ALWAYS_CONVERT)
+
+
+def operate(ufunc: np.ufunc, x: Array, other: Array, reflected: bool) -> Array:
+    """An operator between a traced value and an operand that `has_labels`."""
+    if is_pandas(other):
+        return x.__array_ufunc__(ufunc, "__call__", *((other, x) if reflected else (x, other)))
+    if has_units(other) and ufunc not in (np.multiply, np.divide):
+        as_operand(other)  # raises: pint gives `t + q` other units for an array than for a float
+    return NotImplemented
+
+
+def axes_of_result(ufunc: np.ufunc, args: Args) -> Axes:
+    """The labels that pandas would give the result. Raise if it would have moved an entry."""
+    for x in args:
+        if is_pandas(x) and x.isna().to_numpy().any():
+            raise InputError(
+                f"a {type(x).__name__} with missing values met a traced value. pandas would skip "
+                "them in a sum\nor a mean of the result, and NumPy would not.",
+                "Use .dropna() or .fillna(0.0) first, or .to_numpy() for NumPy's meaning.",
+            )
+    found = [_axes_of(x) for x in args]
+    if ufunc is np.matmul:
+        left, right = found
+        _check_aligned(left[-1:], right[:1])
+        are_known = all(axes or np.ndim(x) == 1 for axes, x in zip(found, args, strict=True))
+        if are_known or 2 in (len(left), len(right)):
+            return (left[:-1] or (None,) * (np.ndim(args[0]) - 1)) + (
+                right[1:] or (None,) * (np.ndim(args[1]) - 1)
+            )
+        return ()
+    longest = max(found, key=len)
+    for axes in found:
+        _check_aligned(longest, axes)
+    return longest
+
+
+def _axes_of(x: Array) -> Axes:
+    return x._axes if isinstance(x, Labelled) else tuple(x.axes) if is_pandas(x) else ()
+
+
+def _check_aligned(ours: Axes, theirs: Axes) -> None:
+    for a, b in zip(reversed(ours), reversed(theirs), strict=False):
+        if a is not None and b is not None and not a.equals(b):
+            raise InputError(
+                "two pandas objects with different indexes met traced values. pandas would align "
+                "them by\nlabel, but a traced array has only positions.",
+                "Align them first, as in b.reindex(a.index), or use .to_numpy() to go by position.",
+            )
+
+
+class _NotPandasError(InputError, AttributeError):
+    """An `AttributeError` too, so that `hasattr` says no."""
+
+
+class Labelled:
+    """A traced array that would be a Series or a DataFrame if nothing were traced.
+
+    Python and NumPy ask a subclass first, so other traced arrays never have to check for one.
+    """
+
+    __slots__ = ()
+    _axes: Axes
+
+    def __array_ufunc__(self: Array, ufunc: np.ufunc, method: str, *args: Any, **kw: Any) -> Array:
+        return self._ufunc_with_labels(ufunc, method, args, kw)
+
+    def __array_function__(self: Array, func: Any, types: Any, args: Args, kwargs: Kwargs) -> Array:
+        if args and args[0] is self and func.__name__ in _SCANS:
+            _check_defaults(func.__name__, self, args[1:], kwargs)
+        result = super().__array_function__(func, types, args, kwargs)  # type: ignore[misc]
+        if not (args and args[0] is self) or func is np.copy:
+            return result
+        return _with_labels(func.__name__, self, result, args[1:], kwargs)
+
+    def __getitem__(self: Array, index: Any) -> Array:
+        _check_index(self._axes, index)
+        result = super().__getitem__(index)  # type: ignore[misc]
+        if np.ndim(result) != len(self._axes):
+            return result
+        rows, *columns = self._axes
+        is_known = rows is not None and isinstance(index, (slice, np.ndarray))
+        return result._labelled((rows[index] if is_known else None, *columns))
+
+    def __setitem__(self: Array, index: Any, value: Array) -> None:
+        _check_index(self._axes, index)
+        self._write(index, value)
+
+    def __iter__(self: Array) -> Any:
+        return iter(self._shared_memory().read())
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_") or hasattr(np.ndarray, name):
+            return object.__getattribute__(self, name)  # raises the usual error
+        cause = f"arithmetic with a pandas object gives a traced array, which has no .{name}."
+        raise _NotPandasError(cause, _GO_BY_POSITION)
+
+    @property
+    def T(self: Array) -> Array:
+        return np.transpose(self)
+
+
+def _check_index(axes: Axes, index: Any) -> None:
+    """pandas takes an integer for a label, and for a column's at that."""
+    if index is None or index is Ellipsis or isinstance(index, (slice, tuple)):
         return
-    if not any(x.shape in _shapes_from(axes) for axes in _met.get(traces[0], ())):
+    index, labels = as_array(index), axes[0]
+    kind = index.dtype.kind if is_value(index) else "O"
+    if kind == "b":
         return
-    if method in ("std", "var") and not ("ddof" in kwargs or len(args) > 3):
+    if kind in "iu" and len(axes) == 1:
+        has_no_numbers = labels is None or labels.dtype.kind not in "iuf"
+        if has_no_numbers or np.array_equal(labels, np.arange(len(labels))):
+            return
+    raise InputError(
+        "pandas would take this index for a label, but a traced array has only positions.",
+        _GO_BY_POSITION,
+    )
+
+
+def _check_defaults(name: str, x: Array, args: Args, kwargs: Kwargs) -> None:
+    if name in ("std", "var") and not ("ddof" in kwargs or len(args) > 3):
         option, ours, theirs = "ddof", 0, 1
-    elif x.ndim == 2 and not ("axis" in kwargs or args):
+    elif x.ndim == 2 and name in (*_REDUCTIONS, *_SCANS) and not ("axis" in kwargs or args):
         option, ours, theirs = "axis", None, 0
     else:
         return
     raise InputError(
-        f".{method}() was called on what may stand for a pandas object, whose default for {option} "
-        "is not NumPy's.",
+        f"{name}() was called on what stands for a pandas object, whose default for {option} is "
+        "not NumPy's.",
         f"Write {option}={theirs} for pandas' meaning, or {option}={ours} for NumPy's.",
     )
 
 
-def _shapes_from(axes: list[Any]) -> set[tuple[int, ...]]:
-    """The object's own shape, and for a table those of its products with a vector."""
-    return {tuple(map(len, axes)), *((len(axis),) for axis in axes)}
+def _with_labels(name: str, x: Array, result: Array, args: Args, kwargs: Kwargs) -> Array:
+    """The result of a function or a method of `x`, with the labels that pandas would keep."""
+    if not isinstance(result, Tracer):
+        return result
+    axes: Axes = ()
+    if name in _KEEP_LABELS:
+        axes = x._axes
+    elif name == "transpose":
+        axes = x._axes[::-1]
+    elif name in _REDUCTIONS and x.ndim == 2 and len(result.shape) == 1:
+        axis = args[0] if args else kwargs["axis"]
+        axes = (x._axes[1] if axis in (0, -2) else x._axes[0],)
+    return result._labelled(axes)  # type: ignore[attr-defined]
+
+
+def _method(name: str) -> Function:
+    def method(self: Array, *args: Any, **kwargs: Any) -> Array:
+        _check_defaults(name, self, args, kwargs)
+        result = getattr(super(Labelled, self), name)(*args, **kwargs)
+        return _with_labels("copy" if name[0] == "_" else name, self, result, args, kwargs)
+
+    return method
+
+
+def _operator(name: str, ufunc: np.ufunc, reflected: bool = False) -> Function:
+    def method(self: Array, other: Array) -> Array:
+        axes = axes_of_result(ufunc, (other, self) if reflected else (self, other))
+        result = getattr(super(Labelled, self), name)(other)
+        return result._labelled(axes) if isinstance(result, Tracer) else result  # type: ignore[attr-defined]
+
+    return method
+
+
+for _name in {*_REDUCTIONS, *_KEEP_LABELS} - {"amax", "amin", "around"}:
+    setattr(Labelled, _name, _method(_name))
+for _name in _UNARY:
+    setattr(Labelled, f"__{_name}__", _method(f"__{_name}__"))
+for _name, _ufunc in _ARITHMETIC.items():
+    setattr(Labelled, f"__{_name}__", _operator(f"__{_name}__", _ufunc))
+    setattr(Labelled, f"__r{_name}__", _operator(f"__r{_name}__", _ufunc, reflected=True))
+    setattr(Labelled, f"__i{_name}__", _operator(f"__i{_name}__", _ufunc))
+for _name in _COMPARISONS:
+    setattr(Labelled, f"__{_name}__", _operator(f"__{_name}__", np.equal))
+
+
+def yield_to_labelled(cls: type) -> None:
+    """Make the operators of a class that is no base of the labelled one let that go first."""
+
+    def yielding(operator: Function) -> Function:
+        return lambda a, b: NotImplemented if isinstance(b, Labelled) else operator(a, b)
+
+    for name in _ARITHMETIC:
+        setattr(cls, f"__{name}__", yielding(getattr(cls, f"__{name}__")))
+
+
+_ADVICE = {
+    "pandas": "pandas cannot hold a traced array: `df @ w` and pd.Series(w) make one of objects.\n"
+    "Write df.to_numpy() @ w, and go on in NumPy.",
+    "astropy": "astropy cannot hold a traced array. Take the numbers in a unit of your choice,\n"
+    "as in q.to_value('km'), and go on in NumPy.",
+}
+
+
+# What they say of a traced value, or of an object array of them.
+_SYMPTOMS = re.compile(r"numeric type|to numeric|dtype->object|Quantity implementation cannot")
+
+
+def explained_by_labels(error: Exception, original: Exception) -> Exception:
+    """Our own error, with advice that applies, if pandas or astropy converted a traced value."""
+    is_symptom = not isinstance(error, MinigradError) and _SYMPTOMS.search(str(error))
+    if not (is_symptom or isinstance(error, TracedConversionError)):
+        return error
+    line_numbers = dict(traceback.walk_tb(original.__traceback__))
+    packages = (module_of(frame).partition(".")[0] for frame in line_numbers)
+    library = next((package for package in packages if package in _ADVICE), None)
+    if library is None:
+        return error
+    users = users_frame(line_numbers)
+    line = source_line(users.f_code.co_filename, line_numbers[users]) if users else None
+    cause = str(error).partition("\n  ")[0]
+    if is_symptom:
+        cause = f"{library} failed on what may be a traced value. ({cause})"
+    return TracedConversionError(cause, _ADVICE[library], line=line)
+
+
+refuse_other_defaults = by_shape.refuse_other_defaults
+
+
+def as_ufunc_operand(x: Array) -> Array:
+    return NotImplemented if wraps_arrays(x) else by_shape.as_ufunc_operand(x)

@@ -5,27 +5,29 @@ import weakref
 from collections.abc import Collection
 from opcode import opmap
 from operator import attrgetter, getitem
-from types import FrameType
+from types import FrameType, FunctionType
 from typing import Any
 
 import numpy as np
 
-from minigrad.array import creation, functions, objects, ufuncs
+from minigrad.array import creation, functions, labels, objects, ufuncs
 from minigrad.array.buffer import Buffer, is_ignored
 from minigrad.array.constant import CONSTANTS
 from minigrad.array.items import assign
-from minigrad.array.labels import as_ufunc_operand
 from minigrad.array.methods import ArrayMethods
 from minigrad.array.view import View
 from minigrad.array.view_functions import unwritable
 from minigrad.core.tangents import AbstractZero
 from minigrad.core.tracing import Trace, Tracer, Wrap, bind
 from minigrad.core.unwrapping import convert, trace_of
+from minigrad.core.values import NUMBERS
 from minigrad.errors import TracedWriteError
 from minigrad.operands.conversion import as_operand, complex_in_object_array, is_scalar
 from minigrad.operands.copies import current_value
 from minigrad.operands.indices import as_index, as_slice, gives_view, index_entries
 from minigrad.typing import Args, Array, Function, Kwargs
+
+_CLIP = np.clip
 
 
 class TracedArray(ArrayMethods):
@@ -48,24 +50,52 @@ class TracedArray(ArrayMethods):
             return ufuncs.at(ufunc, *args)
         operands: list[Array] = []
         for arg in args:
-            if (type(arg) is np.ndarray and not arg.dtype.hasobject) or isinstance(arg, Tracer):
+            if isinstance(arg, Tracer) or (
+                not arg.dtype.hasobject if type(arg) is np.ndarray else type(arg) in NUMBERS
+            ):
                 operands.append(arg)
-            elif isinstance(arg, AbstractZero):
+            elif isinstance(arg, AbstractZero) or labels.wraps_arrays(arg):
                 return NotImplemented
+            elif labels.is_pandas(arg):
+                return self._ufunc_with_labels(ufunc, method, args, kwargs)
             else:
-                operands.append(as_ufunc_operand(arg))
+                operands.append(as_operand(arg))
         if method == "__call__" and not kwargs:
             return bind(ufunc, operands, kwargs)
         return ufuncs.call_with_keywords(ufunc, method, operands, kwargs)
+
+    def _ufunc_with_labels(self, ufunc: np.ufunc, method: str, args: Args, kwargs: Kwargs) -> Array:
+        axes = labels.axes_of_result(ufunc, args) if method == "__call__" else ()
+        operands = [as_operand(arg) if labels.is_pandas(arg) else arg for arg in args]
+        result = TracedArray.__array_ufunc__(self, ufunc, method, *operands, **kwargs)
+        is_new = isinstance(result, TracedArray) and "out" not in kwargs
+        return result._labelled(axes) if is_new else result
+
+    def _labelled(self, axes: labels.Axes) -> Array:
+        """This array, as what stands for a pandas object with these axes."""
+        if not axes or len(axes) != len(self.shape):
+            return self
+        handle = object.__new__(LabelledArray)
+        handle._memory, handle._axes = self._shared_memory(), axes
+        return handle
 
     def __array_function__(
         self, func: Function, types: Collection[type], args: Args, kwargs: Kwargs
     ) -> Array:
         if len(types) > 1 and any(issubclass(kind, AbstractZero) for kind in types):
             return NotImplemented
+        if func is _CLIP and any(map(labels.has_labels, (*args, *kwargs.values()))):
+            return _clip_with_labels(*args, **kwargs)
         if func in creation.TAKE_LIKE:
             return creation.with_like_keyword(func, self, *args, **kwargs)
         return functions.dispatch(func, args, kwargs)
+
+    @property
+    def is_integer(self) -> Function:
+        """Only a scalar has it, and libraries probe for attributes."""
+        if self.shape:
+            raise AttributeError("an array has no attribute 'is_integer'")
+        return super().is_integer
 
     def __getitem__(self, index: Any) -> Array:
         if type(index) is int:
@@ -97,7 +127,7 @@ class TracedArray(ArrayMethods):
         if isinstance(value, Aliased) and how is assign and _is_view_at(value, memory, index):
             return  # the last step of `x[i] += y`, which has written through the view already
         if isinstance(value, AbstractZero):
-            _value = 0
+            value = 0
         # Read the value first: if it overlaps this array, that rules out a write in place.
         memory.set(... if _is_everything(index, memory.shape) else index, current_value(value), how)
 
@@ -164,6 +194,23 @@ class Aliased(TracedArray):
     dtype = property(attrgetter("_memory.dtype"))
 
 
+class LabelledArray(labels.Labelled, Aliased):
+    """The result of arithmetic with a pandas object."""
+
+    __slots__ = ("_axes",)
+
+
+def _clip_with_labels(a: Array, *bounds: Array, **kwargs: Any) -> Array:
+    """`np.clip` is the one function of several arrays that NumPy hands on to a ufunc."""
+    low = bounds[0] if bounds else kwargs.pop("a_min", kwargs.pop("min", None))
+    high = bounds[1] if bounds[1:] else kwargs.pop("a_max", kwargs.pop("max", None))
+    if low is None:
+        return np.positive(a, **kwargs) if high is None else np.minimum(a, high, **kwargs)
+    if high is None:
+        return np.maximum(a, low, *bounds[2:], **kwargs)
+    return np._core.umath.clip(a, low, high, *bounds[2:], **kwargs)  # type: ignore[attr-defined]
+
+
 class ObjectScalar(TracedArray):
     """A scalar that may sit in an object array. NumPy's object loops call `entry.sin()`."""
 
@@ -175,6 +222,9 @@ class ObjectScalar(TracedArray):
         if sys._getframe(1).f_globals.get("__name__") == "numpy._core._methods":
             raise AttributeError("dtype")
         return super().dtype
+
+
+labels.yield_to_labelled(ObjectScalar)
 
 
 def _as_method(ufunc: np.ufunc) -> Function:
@@ -232,6 +282,12 @@ def _is_view_at(x: Aliased, memory: Buffer | View, index: Any) -> bool:
         for a, b in zip(ours, theirs, strict=True)
     )
 
+
+# pint finds the units of a method's result by the method's `__name__`, and drops them otherwise.
+for _class in (ArrayMethods, labels.Labelled):
+    for _name, _method in vars(_class).items():
+        if isinstance(_method, FunctionType):
+            _method.__name__ = _name
 
 # `TracedArray` uses `CONSTANTS`, whose handles are `TracedArray`s, so one of them has to come last.
 CONSTANTS.wrap = TracedArray

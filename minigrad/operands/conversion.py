@@ -18,6 +18,9 @@ from minigrad.typing import Array
 MASKED_FIX = "Use a.filled(0.0), and np.where(a.mask, ...) for the mask."
 MATRIX_FIX = "Convert the np.matrix with np.asarray(m), and write products with @."
 SPARSE_FIX = "Use m.toarray(), or make the product an mg.primitive with rules.linear_rule."
+UNITS_FIX = (
+    "Take its numbers in a unit of your choice: q.m_as('km') in pint, q.to_value('km') in astropy."
+)
 _REAL = frozenset({float, int, bool, np.float64, np.float32, Zero, DoesNotExist})
 _Casting = Literal["no", "equiv", "safe", "same_kind", "unsafe"]
 
@@ -26,7 +29,7 @@ def as_operand(x: Array) -> Array:
     """Make a list, a Series or an object array into an array, keeping its derivatives.
 
     A Python number stays one, so that it does not widen float32. An array with arithmetic of its
-    own (masked, sparse, `np.matrix`) raises an `InputError`. All else comes back as it is.
+    own (masked, sparse, `np.matrix`, units) raises an `InputError`. All else comes back as it is.
     """
     if type(x) is np.ndarray:
         return pack(x) if x.dtype.hasobject else x
@@ -35,8 +38,10 @@ def as_operand(x: Array) -> Array:
     if isinstance(x, (list, tuple, range)):
         return _from_nested(x)
     _refuse_special_arrays(x)
+    if (inside := tree.bare(x)) is not x:  # where NumPy would call `__array__` on a DataArray
+        return as_operand(inside)
     is_array_like = hasattr(x, "__array__") and not hasattr(type(x), "__array_function__")
-    if isinstance(x, np.ndarray) or is_array_like:
+    if isinstance(x, np.ndarray) or is_array_like or is_lazy(x):
         return as_operand(np.asarray(x))
     if isinstance(x, numbers.Real):
         return int(x) if isinstance(x, int) else float(x)
@@ -89,10 +94,24 @@ def conj(x: Array) -> Array:
     return np.conjugate(x) if x.dtype.kind == "c" else x
 
 
+def is_lazy(x: object) -> bool:
+    """Whether `x` is a Dask array, as in a chunked DataArray. Rules need its numbers."""
+    return hasattr(type(x), "__dask_graph__") and is_array(x)
+
+
+def has_units(x: object) -> bool:
+    """Whether `x` is a quantity of pint, astropy or the like."""
+    if not hasattr(type(x), "__array_function__"):
+        return hasattr(type(x), "physical_type")  # astropy's units, as in `t * u.km`
+    return getattr(x, "units", None) is not None or getattr(x, "unit", None) is not None
+
+
 def _refuse_special_arrays(x: object) -> None:
     """These give `*` or `sum` another meaning, which no rule accounts for."""
     kind = type(x)
-    if isinstance(x, np.ndarray) and hasattr(x, "mask"):
+    if has_units(x):
+        what, fix = f"a {kind.__name__} with units", UNITS_FIX
+    elif isinstance(x, np.ndarray) and hasattr(x, "mask"):
         what, fix = "a masked array", MASKED_FIX
     elif isinstance(x, np.matrix):
         what, fix = "an np.matrix", MATRIX_FIX

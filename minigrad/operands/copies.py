@@ -13,6 +13,7 @@ from minigrad.core.pausing import is_paused
 from minigrad.core.tracing import Tracer
 from minigrad.core.unwrapping import CONSTANT_LEVEL, drop_derivative, trace_of
 from minigrad.core.values import is_array
+from minigrad.operands.conversion import is_lazy
 from minigrad.typing import Array
 
 _WORTH_A_UFUNC = 4096  # entries; fewer are quicker to compare as bytes
@@ -31,7 +32,11 @@ def current_value(x: Array) -> Array:
 def private_copy(x: Array) -> Array:
     """The same value and derivative, such that no later write into either reaches the other."""
     x = current_value(x)
-    return x.copy("K") if is_array(x) else x
+    if type(x) is np.ndarray:
+        return x.copy("K")
+    if not is_array(x):
+        return x
+    return x.copy() if is_lazy(x) else x.copy("K")
 
 
 def without_derivatives(values: tree.Tree) -> tree.Tree:

@@ -11,6 +11,7 @@ import pluggy
 from minigrad.core.observer import Observer
 from minigrad.core.rule import Rule, first_result
 from minigrad.errors import PluginError, name_of
+from minigrad.registry import xarrays
 from minigrad.registry.adapt import adapt, call_on_constants
 from minigrad.registry.backend import Backend
 from minigrad.registry.declared import Hook
@@ -73,7 +74,8 @@ class Snapshot:
 
     def __init__(self, plugins: Sequence[Plugin], observers: tuple[Observer, ...] = ()) -> None:
         self.plugins, self.observers = tuple(plugins), observers
-        self.manager = manager_for(plugins)
+        self._asked = (("minigrad.xarray", xarrays), *plugins)  # it has no rule, only `tree_node`
+        self.manager = manager_for(self._asked)
         self.forward, self.reverse = Table(self, "frule"), Table(self, "rrule")
         self.protocols: dict[str, Function] = {}
         for _, _, methods in self.answers("protocols"):
@@ -133,7 +135,7 @@ class Snapshot:
         asked = [(h, impl) for h in hooks for impl in getattr(self.manager.hook, h).get_hookimpls()]
         asked.sort(key=lambda pair: _turn(pair[1]))
         for hook, impl in asked:
-            name = self.plugins[int(impl.plugin_name)][0]
+            name = self._asked[int(impl.plugin_name)][0]
             try:
                 answer = impl.function(*[arguments[argument] for argument in impl.argnames])
             except Exception as error:

@@ -10,18 +10,29 @@ import numpy as np
 
 from minigrad import tree
 from minigrad.array.constant import CONSTANTS
+from minigrad.array.labels import explained_by_labels, is_pandas
 from minigrad.array.objects import explained
 from minigrad.array.traced import has_made_object_arrays
 from minigrad.core.tangents import AbstractZero
 from minigrad.core.tracing import Trace, Tracer
 from minigrad.core.unwrapping import trace_of
-from minigrad.core.values import cast, is_array, is_value
+from minigrad.core.values import cast, is_array, is_perturbable, is_value
 from minigrad.devices.placement import explained_by_plugins, on_device_or_host_of
-from minigrad.errors import InputError
+from minigrad.errors import DerivativeWarning, InputError, warn
 from minigrad.errors.names import counted
-from minigrad.operands.conversion import as_operand, is_scalar, packed, with_dtype
+from minigrad.operands.conversion import (
+    UNITS_FIX,
+    as_operand,
+    has_units,
+    is_scalar,
+    is_traced,
+    packed,
+    with_dtype,
+)
 from minigrad.operands.copies import current_value, private_copy
 from minigrad.operands.creation import zeros
+from minigrad.operands.hidden import held_by
+from minigrad.registry.wrapper import Wrapper
 from minigrad.typing import Args, Array, Function, Kwargs
 
 Argnums = int | Sequence[int]
@@ -98,7 +109,18 @@ class Inputs:
         if type(leaf) is np.ndarray and leaf.dtype.kind == "f":  # the common case
             return leaf.copy("K")
         if is_setting(leaf):
+            if callable(leaf) and _holds_floats(leaf):
+                warn(
+                    DerivativeWarning(
+                        f"{self.names()[i]} is a callable {type(leaf).__name__} that holds floats, "
+                        "and gets DoesNotExist(). To differentiate by them, put @mg.tree.register "
+                        "above the class, and pass the instance. If they are constants, close "
+                        "over it instead."
+                    )
+                )
             return None
+        if is_pandas(leaf):
+            warn_of_lost_labels(self.names()[i], leaf)
         value = with_dtype(as_operand(leaf))
         kind = value.dtype.kind if is_value(value) else "O"
         if kind in "fc":
@@ -113,8 +135,26 @@ class Inputs:
             )
         raise InputError(
             f"{self.names()[i]} is {describe(leaf)}, which cannot be differentiated.",
-            "Pass floats and arrays, in tuples, lists, dicts, namedtuples or dataclasses.",
+            "Pass floats and arrays, in tuples, lists, dicts, namedtuples or dataclasses. For a\n"
+            "class of your own, put @mg.tree.register above it.",
         )
+
+
+def _holds_floats(function: object) -> bool:
+    return any(
+        isinstance(x, (float, complex)) or (is_value(x) and is_perturbable(x))
+        for x in held_by(function, (Wrapper,))
+    )
+
+
+def warn_of_lost_labels(name: str, leaf: object) -> None:
+    warn(
+        DerivativeWarning(
+            f"{name} is a {type(leaf).__name__}, but the function gets an array with no labels, "
+            "so it goes by position where pandas would align, index by label or skip NaN. Pass "
+            "x.to_numpy() if positions are right, or x.to_xarray() to keep the labels."
+        )
+    )
 
 
 def is_setting(leaf: object) -> bool:
@@ -126,9 +166,10 @@ def is_setting(leaf: object) -> bool:
 def call_traced(trace: Trace, f: Function, args: Args, kwargs: Kwargs) -> tree.Tree:
     """Call `f` while `trace` is running. The results hold no object array and no mutable handle."""
     try:
-        return tree.map_leaves(_as_result, f(*args, **kwargs))
+        return tree.map_whole(_as_result, f(*args, **kwargs))
     except Exception as error:
         ours = explained(explained_by_plugins(error), has_made_object_arrays(trace))
+        ours = explained_by_labels(ours, error)
         if ours is error:
             raise
         cause = None if ours is error.__cause__ else error
@@ -136,10 +177,25 @@ def call_traced(trace: Trace, f: Function, args: Args, kwargs: Kwargs) -> tree.T
 
 
 def _as_result(leaf: Array) -> Array:
-    leaf = packed(leaf)
+    if not isinstance(leaf, Tracer):
+        leaf = _without_hidden_tracers(leaf)
     if isinstance(leaf, Tracer) and trace_of(leaf) is CONSTANTS:
         return private_copy(leaf)
     return current_value(leaf)
+
+
+def _without_hidden_tracers(leaf: Array) -> Array:
+    """An array of another library could pass for a constant, with traced values inside it."""
+    if is_pandas(leaf) and is_traced(entries := leaf.to_numpy()):
+        return packed(entries)  # what `df @ w` gives
+    if is_array(leaf) and not isinstance(leaf, np.ndarray):
+        if any(isinstance(x, Tracer) for x in held_by(leaf, (Wrapper,))):
+            fix = "Return the array inside it. Load lazy data first, with .compute()."
+            raise InputError(
+                f"the function returned a traced value in a foreign {type(leaf).__name__}.",
+                UNITS_FIX if has_units(leaf) else fix,
+            )
+    return packed(leaf)
 
 
 def split_aux(result: tree.Tree, has_aux: bool) -> tuple[tree.Tree, tree.Tree]:
@@ -166,6 +222,7 @@ def check_outputs(outputs: list[Array]) -> None:
             raise InputError(
                 f"the function returned {describe(leaf)}, which cannot be differentiated.",
                 "Return floats and arrays, in tuples, lists, dicts, namedtuples or dataclasses.\n"
+                "For a class of your own, put @mg.tree.register above it.\n"
                 "has_aux=True passes anything else through.",
             )
 

@@ -1,26 +1,23 @@
 """Cutting differentiation: `stop_gradient` and `non_differentiable`."""
 
-import gc
 from collections.abc import Callable
-from types import BuiltinFunctionType, CodeType, FunctionType, ModuleType
 from typing import ParamSpec, TypeVar
 
+import numpy as np
+
 from minigrad.core.tracing import Tracer
-from minigrad.core.values import is_value
 from minigrad.errors import InputError
-from minigrad.operands.conversion import packed
+from minigrad.operands.conversion import packed, traces_of
 from minigrad.operands.copies import without_derivatives
+from minigrad.operands.hidden import held_by
 from minigrad.registry.plugins import current_snapshot
 from minigrad.registry.primitive import NonDifferentiable, is_interceptable
 from minigrad.registry.wrapper import Wrapper
-from minigrad.tree import map_leaves
+from minigrad.tree import map_whole
 from minigrad.typing import Array, Function, Transformed
 
 P = ParamSpec("P")
 T = TypeVar("T")
-
-_CODE = (type, ModuleType, FunctionType, BuiltinFunctionType, CodeType, Wrapper)
-_MOST_OBJECTS = 1000
 
 
 def stop_gradient(tree: T) -> T:
@@ -29,25 +26,29 @@ def stop_gradient(tree: T) -> T:
     >>> mg.grad(lambda a, b: mg.stop_gradient(a) * b, argnums=(0, 1))(2.0, 3.0)
     (np.float64(0.0), np.float64(2.0))
     """
-    constants: T = without_derivatives(map_leaves(checked_leaf, tree))
+    constants: T = without_derivatives(map_whole(packed, tree))
+    # Something may be left in a leaf, or in the static part of a registered class.
+    if type(constants) is not np.ndarray:
+        _refuse_hidden_tracers(constants)
     return constants
 
 
 def checked_leaf(leaf: Array) -> Array:
     """The leaf, packed if it is an object array. Raise if another object hides a tracer in it."""
     leaf = packed(leaf)
-    inside, seen = [leaf] if not is_value(leaf) else [], set[int]()
-    while inside and len(seen) < _MOST_OBJECTS:
-        if isinstance(item := inside.pop(0), Tracer):
-            if item._owner.differentiates and not item._owner.finished:
-                raise InputError(
-                    f"a {type(leaf).__name__} holds a traced value where minigrad cannot reach it.",
-                    "Pass the values themselves, in a tuple, list, dict, namedtuple or dataclass.",
-                )
-        elif id(item) not in seen and not isinstance(item, _CODE):
-            seen.add(id(item))
-            inside += gc.get_referents(item)[:_MOST_OBJECTS]
+    if not isinstance(leaf, Tracer):
+        _refuse_hidden_tracers(leaf)
     return leaf
+
+
+def _refuse_hidden_tracers(holder: object) -> None:
+    traces = (trace for item in held_by(holder, (Wrapper,)) for trace in traces_of(item))
+    if any(trace.differentiates and not trace.finished for trace in traces):
+        raise InputError(
+            f"a {type(holder).__name__} holds a traced value where minigrad cannot reach it.",
+            "Pass the values themselves, in a tuple, list, dict, namedtuple or dataclass, or make\n"
+            "them the children of their class with mg.tree.register.",
+        )
 
 
 def non_differentiable(f: Callable[P, T]) -> Transformed[P, T]:

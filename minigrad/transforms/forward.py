@@ -33,7 +33,7 @@ def push(
     outputs = tree.leaves(output)
     boundary.check_outputs(outputs)
     found = [y._payload if trace.owns(y) else zero_tangent(y) for y in outputs]
-    output, aux = tree.map_leaves(lambda leaf: boundary.unwrapped(trace, leaf), (output, aux))
+    output, aux = tree.map_whole(lambda leaf: boundary.unwrapped(trace, leaf), (output, aux))
     return output, found, aux
 
 

@@ -4,6 +4,7 @@ A transform takes a tree apart, works on the leaves, and puts it together again.
 """
 
 from minigrad.tree.matching import Mismatch as Mismatch
+from minigrad.tree.matching import bare as bare
 from minigrad.tree.matching import leaves_like as leaves_like
 from minigrad.tree.matching import paths as paths
 from minigrad.tree.nodes import Tree as Tree

@@ -43,9 +43,20 @@ def _has_one_leaf(structure: Structure) -> bool:
     return not structure.keys and [child.kind for child in structure.children] == [None]
 
 
+def bare(x: Tree) -> Tree:
+    """The array inside an array with labels. Anything else comes back as it is."""
+    if type(node_of(x)) is not Foreign or not hasattr(type(x), "__array__"):
+        return x
+    keys, children = entries(x)
+    values = list(children)
+    return values[0] if len(values) == 1 and not keys else x
+
+
 def _describe(kind: Any, keys: Keys, count: int) -> str:
     if kind is None:
         return "a single value"
+    if hasattr(kind, "__array__") and not keys:
+        return f"a {kind.__name__}"
     return f"a {kind.__name__} " + (f"with keys {list(keys)}" if keys else f"of length {count}")
 
 
@@ -77,9 +88,8 @@ def leaves_like(
     kind = type(tree) if is_container(tree) else None
     keys, children = entries(tree) if kind else ((), ())
     values = list(children)
-    if structure.kind is None and type(node_of(tree)) is Foreign and hasattr(tree, "__array__"):
-        if len(values) == 1 and not keys:
-            return values
+    if structure.kind is None and not is_container(array := bare(tree)):
+        return [array]
     where = f" at {path}" if path else ""
     if (
         None in (kind, structure.kind)

@@ -238,6 +238,11 @@ def register(cls: C, flatten: Flatten | None = None, unflatten: Unflatten | None
     return cls
 
 
+def register_private(cls: type, flatten: Flatten, unflatten: Unflatten) -> None:
+    """Make one of minigrad's own classes a node. No plugin is asked about those."""
+    _registered[cls] = Foreign(flatten, unflatten)
+
+
 def _check_class(cls: object) -> None:
     if not isinstance(cls, type):
         raise InputError(
