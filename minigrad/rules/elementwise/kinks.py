@@ -9,11 +9,12 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
+from minigrad import primitive
 from minigrad.extend import DOES_NOT_EXIST, ZERO, conj, drop_derivative
 from minigrad.rules.common import Batched, is_complex
 from minigrad.rules.elementwise import rules
 from minigrad.rules.elementwise.smooth import over_radius
-from minigrad.typing import Array, Pullback, Tangents
+from minigrad.typing import Array, Function, Pullback, Tangents
 
 # Magnitude and phase. None of these is holomorphic, so a scalar_rule would be wrong for them.
 
@@ -28,6 +29,24 @@ def absolute_frule(tangents: Tangents, x: Array) -> tuple[Array, Array]:
 def absolute_rrule(x: Array) -> tuple[Array, Pullback]:
     phase = np.sign(x)
     return np.absolute(x), lambda dy: (dy * phase,)
+
+
+def declare_square(func: Function, square: Function) -> None:
+    """Say that a primitive with slope 0 at 0 has a smooth square, for transforms/curvature.py.
+
+    `square(is_zero, *args)` is that square where the result is 0, and 0 elsewhere.
+    """
+    vars(func)["smooth_square"] = square
+
+
+@primitive(pure=True)
+def root(square: Array) -> Array:
+    """The root of a sum of squares. Like `abs` it has slope 0 at 0, where `np.sqrt` has ∞."""
+    return np.sqrt(square)
+
+
+rules.scalar_rule(root, lambda y, square: over_radius(0.5, y))
+declare_square(root, lambda is_zero, square: np.where(is_zero, square, 0))
 
 
 def phase_tangent(phase: Array, z: Array, dz: Array) -> Array:

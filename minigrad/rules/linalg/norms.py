@@ -7,6 +7,7 @@ import numpy as np
 from minigrad import primitive, stop_gradient
 from minigrad.extend import DOES_NOT_EXIST, as_inexact, conj, is_traced
 from minigrad.rules.common import Axis, Batched, axes_of, batched_axes, is_complex
+from minigrad.rules.elementwise.kinks import declare_square
 from minigrad.rules.linalg import rules
 from minigrad.rules.linalg.degeneracy import is_singular, kink, largest, negligible
 from minigrad.rules.linalg.matrices import inverse_except, require_matrices
@@ -27,6 +28,16 @@ def root_of_powers(x: Array, p: float, axes: Axes, keepdims: bool = False) -> Ar
 @primitive(pure=True)
 def p_norm(x: Array, p: float, axes: Axes) -> Array:
     return root_of_powers(x, p, axes)
+
+
+def two_norm_square(is_zero: Array, x: Array, p: float, axes: Axes) -> Array:
+    if p != 2:
+        return None
+    x = np.where(with_kept_axes(is_zero, x.shape, axes), x, 0)
+    return np.real(x * conj(x)).sum(axis=axes)
+
+
+declare_square(p_norm, two_norm_square)
 
 
 def norm_slope(x: Array, p: float, axes: Axes) -> Array:
