@@ -12,6 +12,9 @@ LIBRARIES = {"minigrad", "numpy", "scipy", "cupy", "pandas", "pluggy"}
 _PLUMBING = {"contextlib", "functools", "copy"}
 # Whatever these call is a rule. A primitive's own body is called from elsewhere.
 _CALL_RULES = ("minigrad.core.", "minigrad.registry.adapt", "minigrad.registry.derived")
+_SOLVERS = ("scipy.optimize.", "scipy.integrate.")
+# These rules of quadrature take the same steps for every integrand, so their derivative is exact.
+_FIXED_STEPS = "scipy.integrate._quadrature"
 
 
 def callers() -> Iterator[FrameType]:
@@ -47,6 +50,29 @@ def users_frame(outermost_first: Iterable[FrameType]) -> FrameType | None:
 
 def current_users_frame() -> FrameType | None:
     return users_frame(reversed(list(callers())))
+
+
+def is_solver(module: str) -> bool:
+    """Whether a module holds iterative solvers of SciPy's."""
+    return module.startswith(_SOLVERS) and module != _FIXED_STEPS
+
+
+def solver_inside(trace: object, in_this_thread: bool) -> str | None:
+    """The name of the SciPy solver, if any, that the function which `trace` runs is waiting for.
+
+    A solver outside that function does not count: `minimize` may well call a gradient.
+    """
+    solver, frame = None, sys._getframe(1).f_back
+    while frame is not None:
+        module = frame.f_globals.get("__name__")
+        if module == "minigrad.transforms.boundary" and frame.f_code.co_name == "call_traced":
+            if frame.f_locals["trace"] is trace:
+                return solver
+        elif type(module) is str and module[:6] == "scipy." and is_solver(module):
+            solver = f"scipy.{module.split('.')[1]}.{frame.f_code.co_name}"
+        frame = frame.f_back
+    # The function has returned, and a checkpoint runs a part of it again; or it started a thread.
+    return None if in_this_thread else solver
 
 
 def source_line(path: str, number: int) -> str:

@@ -1,5 +1,7 @@
 """The wording of the engine's errors. A `rule` here is anything that prints as a rule's name."""
 
+import numpy as np
+
 from minigrad import errors
 from minigrad.errors.names import counted, name_of
 from minigrad.typing import Array, Function, Kwargs
@@ -8,6 +10,25 @@ _TEMPLATES = {
     "frule": ("forward", "def rule(tangents, x):\n        return y, dy"),
     "rrule": ("reverse", "def rule(x):\n        return y, lambda dy: (dx,)"),
 }
+
+PRIMITIVE_FIX = "Write it in NumPy calls, or wrap the call in an mg.primitive and give it a rule."
+_NEWTON_STEP = (
+    "Solve with mg.stop_gradient(p) for the parameters p. Then take one Newton step from that\n"
+    "solution x, with the traced p, which gives the exact first derivative:\n"
+    "    x - g(x, p) / mg.grad(g)(x, p)\n"
+    "where g(x, p) = 0 is the equation (for a minimum, the gradient). For a vector, write\n"
+    "x - np.linalg.solve(mg.jacobian(g)(x, p), g(x, p))."
+)
+_FIXED_STEPS = (
+    "Take fixed steps in NumPy instead: a Runge-Kutta loop for a differential equation, or\n"
+    "np.trapezoid for an integral. Where something switches at a traced time, end one run of\n"
+    "steps there and start another."
+)
+
+
+def solver_fix(solver: str) -> str:
+    """What to do in place of tracing a function of `scipy.optimize` or `scipy.integrate`."""
+    return _NEWTON_STEP if solver.startswith("scipy.optimize") else _FIXED_STEPS
 
 
 def zero_has_no_shape(zero: object, action: str) -> errors.InputError:
@@ -40,6 +61,13 @@ def missing_rule(
 ) -> errors.MissingRuleError:
     name, (mode, template) = name_of(func), _TEMPLATES[hook]
     cause = f"no {mode}-mode rule for {name}"
+    if isinstance(func, np.ufunc) and func.__name__.startswith("_"):  # the user cannot name it
+        plugin = "Install minigrad-scipy, which has rules for many. Otherwise wrap"
+        return errors.MissingRuleError(
+            f"{cause}, a ufunc inside the function that you called.",
+            f"{plugin if name.startswith('scipy.') else 'Wrap'} that function\n"
+            "in an mg.primitive, and give the primitive a rule.",
+        )
     if traced:
         cause += f" takes a traced value for the keyword {', '.join(traced)}"
     elif has_rules:

@@ -1,0 +1,39 @@
+"""Warn when a traced value steers one of SciPy's iterative solvers.
+
+Some of them are plain Python, so traced values pass through. The result is then the derivative of
+the steps that were taken, and not of the solution: 0, if the first guess was good. Every solver
+compares values to decide when to stop, so it is enough to look at the stack on each comparison.
+"""
+
+import sys
+from weakref import WeakSet
+
+from minigrad.core.tracing import Trace, running
+from minigrad.errors import DerivativeWarning, warn
+from minigrad.errors.location import solver_inside
+from minigrad.errors.messages import solver_fix
+from minigrad.operands.conversion import traces_of
+from minigrad.typing import Args
+
+_warned: WeakSet[Trace] = WeakSet()
+
+
+def warn_if_in_solver(args: Args) -> None:
+    """Call this where `args` decide something that has no derivative, such as a comparison."""
+    if "scipy.optimize" not in sys.modules and "scipy.integrate" not in sys.modules:
+        return
+    outermost = None
+    for arg in args:
+        for trace in traces_of(arg):
+            if trace.differentiates and (outermost is None or trace.level < outermost.level):
+                outermost = trace
+    if outermost is None:
+        return
+    solver = solver_inside(outermost, in_this_thread=outermost in running.get())
+    if solver is not None and outermost not in _warned:
+        cause = (
+            f"a traced value steers the steps of {solver}. The derivative is that of those "
+            "steps, and may be far from that of the solution."
+        )
+        warn(DerivativeWarning(f"{cause}\n{solver_fix(solver)}"))
+        _warned.add(outermost)
