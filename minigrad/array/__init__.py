@@ -10,6 +10,9 @@ handle at a new value.
     items.py                        reading and writing entries, as pure functions
     buffer.py, view.py              an array's memory, and a view of it
     view_functions.py, writers.py   the NumPy functions that return views, and those that write
+    layouts.py                      the order of the axes in memory
+    numbers.py                      an argument that is a Python number
+    shared.py                       an argument that the examples of `vmap` share
     constant.py, creation.py        new arrays, which can be written with traced values later
     objects.py                      object arrays, for where NumPy converts instead of dispatching
     labels.py                       pandas objects as constants

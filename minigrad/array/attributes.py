@@ -4,7 +4,7 @@ import math
 from typing import Any
 
 from minigrad.array.constant import CONSTANTS
-from minigrad.array.view_functions import layout
+from minigrad.array.layouts import layout
 from minigrad.core.tracing import Tracer
 from minigrad.errors import TracedConversionError, TracedWriteError
 from minigrad.operands.conversion import raw_value

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from minigrad.array import view_functions
+from minigrad.array import layouts
 from minigrad.array.constant import CONSTANTS, new_as_writable
 from minigrad.core.tracing import Tracer
 from minigrad.core.unwrapping import convert
@@ -31,10 +31,10 @@ def array(
     if not is_traced(object) or (dtype is not None and np.dtype(dtype).kind not in "biufc"):
         made = np.array(object, dtype, copy=copy, order=order, ndmin=ndmin, **options)
         return new_as_writable(made, object)
-    made = as_operand(object)
+    made, order = as_operand(object), layouts.as_order(order)
     if dtype is not None:
         made = made.astype(dtype, copy=False)
-    if is_scalar(made) or not view_functions.is_in_order(made, order) or (copy and made is object):
+    if is_scalar(made) or not layouts.is_in_order(made, order) or (copy and made is object):
         made = np.copy(made, order=order or "K")
     if copy is False and made is not object:
         raise ValueError("Unable to avoid copy while creating an array as requested.")
@@ -92,7 +92,7 @@ def like_another(func: Function, like: Array, *fill: Array, **options: Any) -> A
     """`np.zeros_like` and its kin need only the shape, the dtype and the layout of `like`."""
     options.setdefault("shape", np.shape(like))
     options.setdefault("dtype", np.result_type(like))
-    layout = raw_value(like) if is_on_device(like) else view_functions.layout(like)
+    layout = raw_value(like) if is_on_device(like) else layouts.layout(like)
     if any(isinstance(value, Tracer) for value in fill):
         return _filled(np.zeros_like(layout, **options), *fill)
     creator = np.zeros_like if func is np.empty_like else func

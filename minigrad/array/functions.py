@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from minigrad import tree
-from minigrad.array import creation, view_functions, writers
-from minigrad.array.ufuncs import write_out
+from minigrad.array import creation, layouts, view_functions, writers
+from minigrad.array.ufuncs import call_with_keywords, result_dtype_for, write_out
 from minigrad.core.tracing import IMMUTABLE, Tracer, bind
 from minigrad.core.unwrapping import convert
 from minigrad.core.values import is_array
@@ -39,13 +39,20 @@ _METADATA: set[Function] = {
 _LIKE_ANOTHER: set[Function] = {np.zeros_like, np.ones_like, np.empty_like, np.full_like}
 _OVERLAP: set[Function] = {np.shares_memory, np.may_share_memory}
 NEED_NO_RULE = {*_METADATA, *_OVERLAP, *_LIKE_ANOTHER, *creation.TAKE_LIKE, *writers.WRITERS}
+# These compute in the dtype of `out` if that is the wider, and then store by any cast.
+_ACCUMULATING: set[Function] = {
+    *(np.sum, np.prod, np.mean, np.var, np.std, np.cumsum, np.cumprod, np.trace),
+    *(np.nansum, np.nanprod, np.nanmean, np.nanvar, np.nanstd, np.nancumsum, np.nancumprod),
+    *(getattr(np, name) for name in ("cumulative_sum", "cumulative_prod") if hasattr(np, name)),
+}
+_OF_UFUNCS = frozenset({"out", "where", "order", "subok", "signature"})
 _HANDLED_HERE = {*NEED_NO_RULE, *view_functions.VIEWS}
 
 
 def dispatch(func: Function, args: Args, kwargs: Kwargs) -> Array:
     is_bare = len(args) == 1 and not kwargs and isinstance(args[0], Tracer)
     if is_bare and func not in _HANDLED_HERE:
-        return bind(func, args, kwargs)  # as in np.sum(x): there is nothing to normalise
+        return bind(func, (_as_numpy(args[0]),), kwargs)  # as in np.sum(x)
     if func in _METADATA:
         return func(*map(_placeholder, args), **{k: _placeholder(v) for k, v in kwargs.items()})
     if func in _OVERLAP:
@@ -55,9 +62,35 @@ def dispatch(func: Function, args: Args, kwargs: Kwargs) -> Array:
         return creation.like_another(func, *args, **kwargs)
     if func in writers.WRITERS:
         return writers.WRITERS[func](*args, **kwargs)
-    out = kwargs.pop("out", None)
-    result = view_functions.VIEWS.get(func, bind)(func, args, kwargs)
-    return result if out is None else write_out(out, result)
+    if func is np.clip and not _OF_UFUNCS.isdisjoint(kwargs):
+        return _clip_by_ufunc(*args, **kwargs)
+    if kwargs.get("device") == "cpu":
+        del kwargs["device"]
+    if (out := kwargs.pop("out", None)) is not None:
+        return _call_into(out, func, args, kwargs)
+    return view_functions.VIEWS.get(func, bind)(func, args, kwargs)
+
+
+def _call_into(out: Array, func: Function, args: Args, kwargs: Kwargs) -> Array:
+    """A call with `out=`, whose dtype can decide that of the arithmetic."""
+    casting = "unsafe" if func in _ACCUMULATING else kwargs.get("casting", "same_kind")
+    if "dtype" not in kwargs and (func in _ACCUMULATING or func is np.einsum):
+        kwargs |= result_dtype_for(out, [x for x in args if hasattr(x, "dtype")])
+    return write_out(out, view_functions.VIEWS.get(func, bind)(func, args, kwargs), casting)
+
+
+def _clip_by_ufunc(a: Array, a_min: Array = None, a_max: Array = None, **options: Any) -> Array:
+    """`np.clip` passes its options on to one of four ufuncs."""
+    low, high = options.pop("min", a_min), options.pop("max", a_max)
+    ufunc: np.ufunc
+    if low is None:
+        ufunc = np.positive if high is None else np.minimum
+    else:
+        ufunc = np.maximum if high is None else np._core.umath.clip  # type: ignore[attr-defined]
+    if "out" in options and not isinstance(options["out"], tuple):
+        options["out"] = (options["out"],)
+    operands = [x for x in (a, low, high) if x is not None]
+    return call_with_keywords(ufunc, "__call__", operands, options)
 
 
 def normalised(func: Function, args: Args, kwargs: Kwargs) -> tuple[Args, Kwargs]:
@@ -74,6 +107,8 @@ def normalised(func: Function, args: Args, kwargs: Kwargs) -> tuple[Args, Kwargs
     for name, value in kwargs.items():
         if value is np._NoValue or (value is None and spelling.defaults.get(name, 0) is None):
             continue
+        if name == "order":
+            value = layouts.as_order(value)
         keywords[name] = value if name == "out" else _prepared(value, name)
     return prepared, keywords
 
@@ -84,12 +119,16 @@ def _prepared(arg: Any, name: str) -> Any:
     if name in _SIZES:
         return tree.map_leaves(_plain_size, arg)
     if isinstance(arg, Tracer):
-        return arg
+        return _as_numpy(arg)
     if not isinstance(arg, (list, tuple, range)):
         return arg if callable(arg) or isinstance(arg, np.dtype) else as_operand(arg)
     if name in _SEQUENCE_PARAMETERS:
         return [item if callable(item) else as_operand(item) for item in arg]
     return as_operand(arg) if name in _ARRAY_PARAMETERS or is_traced(arg) else arg
+
+
+def _as_numpy(x: Array) -> Array:
+    return x._as_numpy() if x._is_python_number else x
 
 
 def _plain_size(size: Any) -> Any:

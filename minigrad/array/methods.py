@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from minigrad.array import functions, labels, view_functions
+from minigrad.array import functions, labels, layouts, view_functions
 from minigrad.array.constant import CONSTANTS
 from minigrad.array.flat import Flat
 from minigrad.array.operators import ArrayOperators
@@ -42,6 +42,7 @@ class ArrayMethods(ArrayOperators):
     """Everything here goes through NumPy's protocols or `bind`, and holds no state."""
 
     __slots__ = ()
+    _is_python_number = False  # see numbers.py
 
     all, any, nonzero = _method(np.all), _method(np.any), _method(np.nonzero)
     argmax, argmin, argsort = _method(np.argmax), _method(np.argmin), _method(np.argsort)
@@ -113,7 +114,7 @@ class ArrayMethods(ArrayOperators):
         if dtype.kind not in "biufc":
             return np.array(self, dtype)
         result = functions.dispatch(np.astype, (self, dtype), {"copy": copy})
-        return result if view_functions.is_in_order(result, order) else result.copy(order)
+        return result if order == "K" else layouts.in_order(result, layouts.resolved(order, self))
 
     def conjugate(self: Array) -> Array:
         return np.conjugate(self) if self.dtype.kind == "c" else np.real(self)

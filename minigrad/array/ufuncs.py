@@ -1,13 +1,13 @@
 """The keywords that every ufunc shares are dealt with here, once.
 
-A rule for a ufunc therefore never sees `out`, `where` or `dtype`.
+A rule for a ufunc therefore never sees `out`, `where`, `order`, `dtype` or `signature`.
 """
 
 from typing import Any
 
 import numpy as np
 
-from minigrad.array import objects
+from minigrad.array import layouts, objects
 from minigrad.array.buffer import as_handle
 from minigrad.array.items import accumulate, get_items, unravel
 from minigrad.core.tracing import Tracer, bind, innermost
@@ -16,33 +16,38 @@ from minigrad.core.values import NUMBERS, as_value, broadcasts_to, is_array
 from minigrad.devices.placement import is_on_device, on_device_of, on_one_device, read_on_host
 from minigrad.errors import InputError, TracedConversionError
 from minigrad.operands.conversion import (
+    as_array,
     as_operand,
-    checked_cast,
     is_object_array,
     is_scalar,
     raw_value,
 )
 from minigrad.operands.copies import current_value
 from minigrad.operands.indices import as_index
-from minigrad.typing import Args, Array, Kwargs
+from minigrad.typing import Args, Array, Function, Kwargs
+
+_LOGICAL = (np.logical_and, np.logical_or, np.logical_xor)  # these always work on truth values
 
 
 def call_with_keywords(ufunc: np.ufunc, method: str, operands: Args, kwargs: Kwargs) -> Array:
     """Any call of a ufunc or of one of its methods, except `at`."""
     outs = kwargs.pop("out", None) or (None,) * ufunc.nout
-    casting = kwargs.pop("casting", "same_kind")
-    kwargs = {name: value for name, value in kwargs.items() if name not in ("subok", "order")}
     if kwargs.get("dtype") is None:
         kwargs.pop("dtype", None)
+    if method == "outer" and (kwargs or outs[0] is not None):
+        a, b = map(as_array, operands)
+        method, operands = "__call__", [a.reshape(a.shape + (1,) * b.ndim), b]
     if method != "__call__":
-        if "where" in kwargs:
-            kwargs["where"] = as_operand(kwargs["where"])
-        results = bind(getattr(ufunc, method), operands, kwargs)
-        return results if outs[0] is None else write_out(outs[0], results, "unsafe")
+        return _call_method(getattr(ufunc, method), operands, kwargs, outs[0])
 
+    kwargs.pop("subok", None)
+    casting = kwargs.pop("casting", "same_kind")
+    order = layouts.resolved(kwargs.pop("order", None), *operands)
     mask = as_operand(kwargs.pop("where", True))
-    if (dtype := kwargs.pop("dtype", None)) is not None and np.dtype(dtype).kind != "b":
-        operands = [_as_dtype(x, np.dtype(dtype), casting) for x in operands]
+    if "dtype" in kwargs:
+        kwargs["signature"] = (None,) * ufunc.nin + (np.dtype(kwargs.pop("dtype")),) * ufunc.nout
+    if (signature := kwargs.pop("signature", None)) is not None:
+        operands = _cast_for_loop(ufunc, operands, signature, casting)
     if mask is not True:
         operands = [_masked(x, mask, operands) for x in operands]
     with np.errstate(all=None if mask is True else "ignore"):
@@ -52,8 +57,30 @@ def call_with_keywords(ufunc: np.ufunc, method: str, operands: Args, kwargs: Kwa
         if mask is not True:
             elsewhere = result.dtype.type(0) if out is None else as_operand(out)
             result = np.where(mask, result, elsewhere)
-        stored.append(result if out is None else write_out(out, result, casting))
+        if out is None:
+            stored.append(layouts.in_order(result, order))
+        else:
+            stored.append(write_out(out, result, casting))
     return tuple(stored) if ufunc.nout > 1 else stored[0]
+
+
+def _call_method(method: Function, operands: Args, kwargs: Kwargs, out: Array) -> Array:
+    if "where" in kwargs:
+        kwargs["where"] = as_operand(kwargs["where"])
+    if out is not None:
+        if method.__self__ not in _LOGICAL:  # type: ignore[attr-defined]
+            kwargs = result_dtype_for(out, operands[:1]) | kwargs
+        return write_out(out, bind(method, operands, kwargs), "unsafe")
+    if method.__name__ == "outer":
+        return bind(method, operands, kwargs)
+    return layouts.laid_out_by_numpy(method, operands, kwargs)
+
+
+def result_dtype_for(out: Array, operands: Args) -> Kwargs:
+    """The `dtype=` that `out=` implies: a reduction into a wider float accumulates in it."""
+    own = np.result_type(*operands)
+    wide = np.result_type(own, out.dtype)
+    return {"dtype": wide} if wide != own and out.dtype.kind in "fc" else {}
 
 
 def _masked(x: Array, mask: Array, operands: Args) -> Array:
@@ -65,8 +92,19 @@ def _masked(x: Array, mask: Array, operands: Args) -> Array:
     return np.where(mask, x, dtype.type(1))
 
 
-def _as_dtype(x: Array, dtype: np.dtype[Any], casting: Any) -> Array:
-    return checked_cast(x, dtype, casting) if hasattr(x, "astype") else dtype.type(x)
+def _cast_for_loop(ufunc: np.ufunc, operands: Args, signature: Any, casting: Any) -> list[Array]:
+    """The operands in the dtypes of the loop that NumPy picks for a signature."""
+    given = [_dtype_or_number_type(x) for x in operands] + [None] * ufunc.nout
+    loop = ufunc.resolve_dtypes(tuple(given), signature=signature, casting=casting)
+    return [
+        x.astype(dtype, copy=False) if hasattr(x, "astype") else dtype.type(x)
+        for x, dtype in zip(operands, loop[: ufunc.nin], strict=True)
+    ]
+
+
+def _dtype_or_number_type(x: Array) -> Any:
+    kind = type(raw_value(x))
+    return kind if kind in (int, float, complex) else np.result_type(x)
 
 
 def write_out(out: Array, result: Array, casting: Any = "same_kind") -> Array:

@@ -7,7 +7,14 @@ from typing import Any
 import numpy as np
 
 from minigrad import tree
-from minigrad.array.buffer import is_ignored, layout_of, outermost_first
+from minigrad.array.buffer import is_ignored
+from minigrad.array.layouts import (
+    einsum_laid_out_by_numpy,
+    laid_out_by_numpy,
+    layout,
+    reading_order,
+    resolved,
+)
 from minigrad.core.rule import DECLINED
 from minigrad.core.tracing import IMMUTABLE, Tracer, bind, innermost
 from minigrad.core.values import NUMBERS, is_array
@@ -17,18 +24,6 @@ from minigrad.registry.plugins import current_snapshot
 from minigrad.typing import Args, Array, Function, Kwargs
 
 _ASTYPE_TAKES_SCALARS = np.lib.NumpyVersion(np.__version__) >= "2.1.0"
-
-
-def layout(x: Array) -> Array:
-    """A plain array that is contiguous, and has its axes ordered, as `x` would in NumPy."""
-    if not isinstance(x, Tracer):
-        return x
-    array: Array = x
-    return array._memory.layout() if array._is_aliased else layout_of(x)
-
-
-def is_in_order(x: Array, order: Any) -> bool:
-    return order not in ("C", "F") or is_scalar(x) or bool(layout(x).flags[f"{order}_CONTIGUOUS"])
 
 
 def unwritable(x: Array) -> Array:
@@ -92,13 +87,14 @@ def _reshape(func: Function, args: Args, kwargs: Kwargs) -> Array:
     x, copy = args[0], kwargs.pop("copy", None)
     order: Any = kwargs.pop("order", None) or "C"
     plain = layout(x) if _can_alias(x) else np.empty(())
+    if order == "K" and func is np.reshape:
+        raise ValueError("order 'K' is not permitted for reshaping")
+    if order == "K" and plain.ndim > 1:
+        if (axes := reading_order(x)) != sorted(axes):
+            return np.ravel(np.transpose(x, axes))
     flags = plain.flags
-    if order in ("A", "K") and flags.f_contiguous and not flags.c_contiguous:
-        order = "F"
-    elif order == "K" and func is np.ravel and not flags.c_contiguous:
-        return np.ravel(np.transpose(x, outermost_first(plain.strides)))
-    elif order == "A" or (order == "K" and func is np.ravel):
-        order = "C"
+    if order in ("A", "K"):
+        order = "F" if order == "A" and flags.f_contiguous and not flags.c_contiguous else "C"
     if order != "C":
         kwargs["order"] = order
     if flags.f_contiguous if order == "F" else flags.c_contiguous:
@@ -165,13 +161,10 @@ def _new_array(func: Function, args: Args, kwargs: Kwargs) -> Array:
     return result
 
 
-def _in_c_order(func: Function, args: Args, kwargs: Kwargs) -> Array:
-    """Keep C order as NumPy does, though a rule may not: it decides if a reshape is a view."""
-    result = bind(func, args, kwargs)
-    is_matrix = isinstance(result, Tracer) and len(result.shape) > 1
-    if is_matrix and not is_in_order(result, "C") and is_in_order(args[0], "C"):
-        return result.copy()
-    return result
+def _copy(func: Function, args: Args, kwargs: Kwargs) -> Array:
+    if kwargs.get("order") == "A":  # a batch rule cannot tell what that means for one example
+        kwargs["order"] = resolved("A", args[0])
+    return _new_array(func, args, kwargs)
 
 
 def _at_least(func: Function, args: Args, kwargs: Kwargs) -> Array:
@@ -200,7 +193,7 @@ def _einsum(func: Function, args: Args, kwargs: Kwargs) -> Array:
         plain = np.broadcast_to(False, x.shape)
         if np.may_share_memory(select(plain), plain):
             return x._alias(select)
-    return bind(func, args, kwargs)
+    return einsum_laid_out_by_numpy(args, kwargs)
 
 
 def _is_export(plain: Array, x: Array) -> bool:
@@ -224,6 +217,13 @@ def _in_numpy(names: str) -> list[Function]:
     return [getattr(np, name) for name in names.split() if hasattr(np, name)]
 
 
+# The rules of these can give a result whose axes lie in another order than NumPy's.
+_REORDERED: list[Function] = [
+    *_in_numpy("cross delete gradient insert interp pad polyval repeat roll round around select"),
+    *_in_numpy("sort sort_complex vander median nanmedian polyadd polysub"),
+    *(np.fft.fftshift, np.fft.ifftshift, np.linalg.cholesky, np.linalg.cross),
+]
+
 VIEWS: dict[Function, Callable[[Function, Args, Kwargs], Array]] = {
     **dict.fromkeys(_in_numpy("transpose swapaxes moveaxis rollaxis squeeze expand_dims"), view),
     **dict.fromkeys([np.matrix_transpose, np.linalg.matrix_transpose], view),
@@ -234,9 +234,7 @@ VIEWS: dict[Function, Callable[[Function, Args, Kwargs], Array]] = {
     **dict.fromkeys([np.atleast_1d, np.atleast_2d, np.atleast_3d], _at_least),
     **dict.fromkeys([np.reshape, np.ravel], _reshape),
     **dict.fromkeys([np.real, np.imag], _part),
-    **dict.fromkeys(
-        [np.delete, np.gradient, np.repeat, np.vander, np.linalg.cholesky], _in_c_order
-    ),
+    **dict.fromkeys(_REORDERED, laid_out_by_numpy),
     **dict.fromkeys([np.polyder, np.polyint], _identity_if("m", 0)),
     **dict.fromkeys(
         [np.real_if_close, np.trim_zeros, np.meshgrid, np.ix_, np.apply_over_axes], _made_of_views
@@ -245,7 +243,7 @@ VIEWS: dict[Function, Callable[[Function, Args, Kwargs], Array]] = {
     np.diff: _identity_if("n", 0),
     np.linalg.matrix_power: _identity_if("n", 1),
     np.astype: _astype,
-    np.copy: _new_array,
+    np.copy: _copy,
     np.broadcast_arrays: _broadcast_arrays,
     np.diag: _diag,
     np.einsum: _einsum,

@@ -51,8 +51,9 @@ class BatchTrace(Trace):
         kind = to.__name__ if to in (bool, int, float, complex, operator.index) else "an array"
         raise BatchingError(
             f"a batched value was converted to {kind}, but it differs between examples.",
-            "Use np.where(condition, a, b) instead of `if`. To write it into an array or index\n"
-            "one with it, make that array with np.zeros_like(x) or minigrad.numpy.array. Or loop.",
+            "Use np.where(condition, a, b) instead of `if`. To index an array with it, pass that\n"
+            "array as an argument, with None in in_axes. To write it into one, make that with\n"
+            "np.zeros_like(x) or minigrad.numpy.array. Or loop.",
         )
 
     def _beneath(self, x: Array) -> Array:

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from minigrad import tree
+from minigrad.array.shared import as_shared, unshared
 from minigrad.array.traced import TracedArray
 from minigrad.core.values import as_value, is_value
 from minigrad.errors import BatchingError
@@ -53,6 +54,7 @@ class Vmap(Wrapper):
             leaves = without_derivatives(leaves)  # so that moving an axis is not taped either
         batches = self._batches(leaves, axes, structure)
         size = len(next(iter(batches.values())))
+        leaves = [leaf if i in batches else as_shared(leaf) for i, leaf in enumerate(leaves)]
         with BatchTrace(TracedArray, current_snapshot(), size) as trace:
             for i, batch in batches.items():
                 leaves[i] = trace.wrap(trace, batch, None)
@@ -90,6 +92,7 @@ class Vmap(Wrapper):
 
 
 def _delivered(trace: BatchTrace, y: Array, axis: int | None) -> Array:
+    y = unshared(y)
     if trace.owns(y):
         if axis is None:
             raise BatchingError(

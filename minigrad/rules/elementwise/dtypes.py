@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from minigrad.extend import DOES_NOT_EXIST, as_array, cast
+from minigrad.extend import DOES_NOT_EXIST, as_array, cast, holds_everywhere
 from minigrad.rules.common import Batched, for_each, is_complex
 from minigrad.rules.elementwise import rules
 from minigrad.typing import Array, Function, Pullback, Tangents
@@ -46,7 +46,8 @@ rules.batch(np.imag)(lambda batched, x: np.imag(x))
 
 
 # The functions below choose between a real and a complex result by looking at the numbers.
-# Each function of `np.emath` then calls the ufunc of the same name.
+# Each function of `np.emath` then calls the ufunc of the same name. Under `vmap` one complex
+# example makes the whole batch complex, as stacking the examples' results would.
 
 
 @rules.decompose(np.real_if_close)
@@ -54,13 +55,13 @@ def real_if_close(a: Array, tol: float = 100) -> Array:
     if not is_complex(a):
         return a
     bound = tol * np.finfo(a.dtype).eps if tol > 1 else tol
-    return np.real(a) if np.all(np.abs(np.imag(a)) < bound) else a
+    return np.real(a) if holds_everywhere(np.abs(np.imag(a)) < bound) else a
 
 
 def complex_outside(x: Array, low: float = 0.0, high: float = np.inf) -> Array:
     """`x`, as complex numbers if any entry is outside a function's real domain."""
     x = as_array(x)
-    if is_complex(x) or not np.any((x < low) | (x > high)):
+    if is_complex(x) or holds_everywhere(~((x < low) | (x > high))):
         return x
     is_narrow = x.dtype == np.float32 or (x.dtype.kind in "iu" and x.dtype.itemsize <= 2)
     return x.astype(np.complex64 if is_narrow else np.complex128)
@@ -84,6 +85,6 @@ def logn(n: Array, x: Array) -> Array:
 @rules.decompose(np.emath.power)
 def complex_power(x: Array, p: Array) -> Array:
     p = as_array(p)
-    if p.dtype.kind == "i" and np.any(p < 0):
+    if p.dtype.kind == "i" and not holds_everywhere(p >= 0):
         p = p * 1.0  # NumPy refuses negative integer powers of integers
     return np.power(complex_outside(x), p)

@@ -32,12 +32,17 @@ def between_knots(x: Array, xp: Array, fp: Array) -> Array:
     after = np.minimum(np.maximum(after, 1), len(xp) - 1)
     x0, x1 = get_items(xp, after - 1), get_items(xp, after)
     f0, f1 = get_items(fp, after - 1), get_items(fp, after)
-    repeated = x0 == x1  # a last knot that is given twice
-    t = np.where(repeated, 1, (x - x0) / np.where(repeated, 1, x1 - x0))
+    # A segment is flat if its last knot is given twice, or if it is infinitely long. Then it has
+    # the value at its finite end, and between two infinite ends a value only if both agree.
+    flat = (x0 == x1) | np.isinf(x0) | np.isinf(x1)
+    x_safe, x0_safe, x1_safe = np.where(flat, 0, x), np.where(flat, 0, x0), np.where(flat, 1, x1)
+    t = (x_safe - x0_safe) / (x1_safe - x0_safe)
+    t = np.where(flat & ((x == x1) | (np.isinf(x0) & (x != x0))), 1, t)
     # Exactly at a knot, an infinite or NaN neighbour does not count.
-    f0 = np.where((t == 1) & ~np.isfinite(f0), 0, f0)
-    f1 = np.where((t == 0) & ~np.isfinite(f1), 0, f1)
-    return (1 - t) * f0 + t * f1
+    y = (1 - t) * np.where((x == x1) & ~np.isfinite(f0), 0, f0)
+    y = y + t * np.where((x == x0) & (x != x1) & ~np.isfinite(f1), 0, f1)
+    undefined = np.isnan(x) | (np.isinf(x0) & np.isinf(x1) & np.isfinite(x) & (f0 != f1))
+    return y * np.where(undefined, np.nan, 1.0)
 
 
 @rules.decompose(np.interp)

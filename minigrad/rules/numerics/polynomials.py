@@ -54,7 +54,7 @@ def vander(x: Array, N: int | None = None, increasing: bool = False) -> Array:
 def termwise(func: Function, p: Array, q: Array) -> Array:
     p, q = coefficients(p), coefficients(q)
     size = max(len(p), len(q))
-    p, q = (np.concatenate([zeros((size - len(c),), c.dtype, c), c]) for c in (p, q))
+    p, q = (np.concatenate([zeros((size - len(c), *c.shape[1:]), c.dtype, c), c]) for c in (p, q))
     return p + q if func is np.polyadd else p - q
 
 

@@ -139,12 +139,12 @@ def stepwise_rules(ufunc: Any) -> None:
 
 def reduceat_rules(ufunc: Any) -> None:
     @rules.decompose(ufunc.reduceat)
-    def reduceat(x: Array, indices: Array, axis: int = 0, dtype: Any = None) -> Array:
+    def reduceat(x: Array, indices: Array, axis: int | None = 0, dtype: Any = None) -> Array:
         if np.ndim(raw_value(indices)) != 1:  # they differ between examples, so `vmap` must loop
             return None
         starts = np.array(concrete(indices), np.intp)
         x = as_array(x)
-        axis = normalize_axis_index(axis, x.ndim)
+        axis = normalize_axis_index(axis or 0, x.ndim)
         sample = np.ones(x.shape[axis], x.dtype)
         x = np.moveaxis(as_dtype(x, ufunc.reduceat(sample, starts, dtype=dtype).dtype), axis, 0)
         lengths = np.maximum(np.diff(starts, append=len(x)), 1)

@@ -1,0 +1,140 @@
+"""A differentiated Python number. Its comparisons are Python's truth values, not NumPy's.
+
+The two differ in arithmetic: in Python `True + True` is 2 and `~True` is -2, and in NumPy they are
+`True` and `False`. So a Python number stays one under the operators, as long as it meets only its
+own kind. NumPy's functions, and its scalars and arrays, make it NumPy's.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from minigrad.array.constant import CONSTANTS
+from minigrad.array.traced import ObjectScalar, TracedArray
+from minigrad.core.tracing import bind
+from minigrad.core.values import NUMBERS
+from minigrad.operands.conversion import raw_value
+from minigrad.typing import Args, Array, Function, Kwargs
+
+_NO_KEYWORDS: Kwargs = {}
+
+
+def is_python_number(x: object) -> bool:
+    """Whether `x` is a Python number, or stands for one under some transform."""
+    return isinstance(x, TracedNumber) or type(raw_value(x)) in NUMBERS
+
+
+def as_given(tracer: Array, given: object) -> Array:
+    """The new tracer of an argument, as a Python number if that is what the caller gave."""
+    if type(given) is not np.ndarray and is_python_number(given):
+        return _as_number(tracer)
+    return tracer
+
+
+def _as_number(new: Array) -> Array:
+    kind = type(new)
+    if kind is TracedArray:
+        new.__class__ = TracedNumber
+    elif kind is np.bool_:
+        return _TRUE if new else _FALSE
+    elif kind is np.int64:
+        return int(new)
+    return new
+
+
+def _counted(operands: Args) -> Args:
+    """Python's arithmetic takes its truth values for the integers 0 and 1."""
+    return [x.astype(np.int64) if getattr(x, "dtype", None) is _BOOL else x for x in operands]
+
+
+def _unary(ufunc: np.ufunc) -> Function:
+    def method(self: Array) -> Array:
+        operands = _counted([self]) if self.dtype.kind == "b" else (self,)
+        return _as_number(bind(ufunc, operands, _NO_KEYWORDS))
+
+    return method
+
+
+def _binary(name: str, ufunc: np.ufunc, reflected: bool = False, counts: bool = False) -> Function:
+    inherited = getattr(TracedArray, f"__r{name}__" if reflected else f"__{name}__")
+
+    def method(self: Array, other: Array) -> Array:
+        if type(other) not in _PYTHONS and not is_python_number(other):
+            return inherited(self, other)
+        operands: Args = (other, self) if reflected else (self, other)
+        if counts and self._value.dtype is _BOOL:
+            operands = _counted(operands)
+        return _as_number(bind(ufunc, operands, _NO_KEYWORDS))
+
+    return method
+
+
+def _both_ways(name: str, ufunc: np.ufunc, counts: bool = True) -> tuple[Function, Function]:
+    return _binary(name, ufunc, False, counts), _binary(name, ufunc, True, counts)
+
+
+class TracedNumber(TracedArray):
+    """The value beneath it is a NumPy scalar, so rules never meet Python's arithmetic."""
+
+    __slots__ = ()
+    _is_python_number = True
+
+    __add__, __radd__ = _both_ways("add", np.add)
+    __sub__, __rsub__ = _both_ways("sub", np.subtract)
+    __mul__, __rmul__ = _both_ways("mul", np.multiply)
+    __truediv__, __rtruediv__ = _both_ways("truediv", np.divide)
+    __floordiv__, __rfloordiv__ = _both_ways("floordiv", np.floor_divide)
+    __mod__, __rmod__ = _both_ways("mod", np.remainder)
+    __pow__, __rpow__ = _both_ways("pow", np.power)
+    __lshift__, __rlshift__ = _both_ways("lshift", np.left_shift)
+    __rshift__, __rrshift__ = _both_ways("rshift", np.right_shift)
+    __and__, __rand__ = _both_ways("and", np.bitwise_and, counts=False)
+    __or__, __ror__ = _both_ways("or", np.bitwise_or, counts=False)
+    __xor__, __rxor__ = _both_ways("xor", np.bitwise_xor, counts=False)
+    __lt__, __le__ = _binary("lt", np.less), _binary("le", np.less_equal)
+    __gt__, __ge__ = _binary("gt", np.greater), _binary("ge", np.greater_equal)
+    __eq__, __ne__ = _binary("eq", np.equal), _binary("ne", np.not_equal)
+    __neg__, __pos__ = _unary(np.negative), _unary(np.positive)
+    __abs__, __invert__ = _unary(np.absolute), _unary(np.invert)
+    __hash__ = TracedArray.__hash__
+
+    def _as_numpy(self) -> Array:
+        """The same value as a NumPy scalar, which is what a decomposition is written for."""
+        return self._owner.wrap(self._owner, self._value, self._payload)
+
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *args: Array, **kwargs: Any) -> Array:
+        if len(args) == 1 and method == "__call__" and not kwargs:  # as in np.sin(x)
+            return bind(ufunc, (self._as_numpy(),), kwargs)
+        operands = [x._as_numpy() if isinstance(x, TracedNumber) else x for x in args]
+        if self._owner is CONSTANTS and not kwargs:
+            return getattr(ufunc, method)(*operands)
+        return super().__array_ufunc__(ufunc, method, *operands, **kwargs)
+
+    def _boxed(self) -> np.ndarray[Any, Any]:
+        # NumPy stores this very object, and an entry of an array is a NumPy scalar.
+        self.__class__ = ObjectScalar  # type: ignore[assignment]
+        return self._boxed()
+
+
+class Truth(TracedNumber):
+    """A comparison that nothing traces: an `np.bool_`, with the arithmetic of Python's `bool`.
+
+    `bool` itself would not do, as code that is written for arrays calls `(x > 0).any()`.
+    """
+
+    __slots__ = ()
+    __class__ = np.bool_  # type: ignore[assignment]
+
+    def _as_numpy(self) -> Array:
+        return self._value
+
+    def __bool__(self) -> bool:
+        return bool(self._value)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return np.bool_, (bool(self),)
+
+
+_BOOL = np.dtype(bool)
+_PYTHONS = NUMBERS | {TracedNumber, Truth}
+_TRUE, _FALSE = Truth(CONSTANTS, np.True_, 0), Truth(CONSTANTS, np.False_, 0)
