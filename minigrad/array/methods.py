@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from minigrad.array import functions, labels, layouts, view_functions
+from minigrad.array import functions, layouts, view_functions
 from minigrad.array.constant import CONSTANTS
 from minigrad.array.flat import Flat
 from minigrad.array.operators import ArrayOperators
@@ -18,16 +18,6 @@ from minigrad.typing import Array, Function
 
 def _method(func: Function) -> Function:
     return lambda self, *args, **kwargs: functions.dispatch(func, (self, *args), kwargs)
-
-
-def _statistic(func: Function) -> Function:
-    """A method that pandas has too, with other defaults."""
-
-    def method(self: Array, *args: Any, **kwargs: Any) -> Array:
-        labels.refuse_other_defaults(func.__name__, self, args, kwargs)
-        return functions.dispatch(func, (self, *args), kwargs)
-
-    return method
 
 
 class _NoLengthError(TypeError, AttributeError):
@@ -47,10 +37,10 @@ class ArrayMethods(ArrayOperators):
     all, any, nonzero = _method(np.all), _method(np.any), _method(np.nonzero)
     argmax, argmin, argsort = _method(np.argmax), _method(np.argmin), _method(np.argsort)
     argpartition, searchsorted = _method(np.argpartition), _method(np.searchsorted)
-    sum, prod, mean = _statistic(np.sum), _statistic(np.prod), _statistic(np.mean)
-    max, min = _statistic(np.max), _statistic(np.min)
-    std, var = _statistic(np.std), _statistic(np.var)
-    cumsum, cumprod = _statistic(np.cumsum), _statistic(np.cumprod)
+    sum, prod, mean = _method(np.sum), _method(np.prod), _method(np.mean)
+    max, min = _method(np.max), _method(np.min)
+    std, var = _method(np.std), _method(np.var)
+    cumsum, cumprod = _method(np.cumsum), _method(np.cumprod)
     ravel, squeeze, swapaxes = _method(np.ravel), _method(np.squeeze), _method(np.swapaxes)
     diagonal, repeat, take = _method(np.diagonal), _method(np.repeat), _method(np.take)
     dot, choose, put = _method(np.dot), _method(np.choose), _method(np.put)

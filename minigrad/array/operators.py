@@ -4,13 +4,14 @@ import operator
 
 import numpy as np
 
+from minigrad.array import labels
 from minigrad.array.attributes import ArrayAttributes
-from minigrad.array.labels import as_ufunc_operand
 from minigrad.array.ufuncs import write_out
 from minigrad.core.tracing import Tracer, bind
 from minigrad.core.unwrapping import convert
 from minigrad.core.values import NUMBERS, is_value
-from minigrad.operands.conversion import is_integer, is_scalar
+from minigrad.operands.conversion import as_operand, is_integer, is_scalar
+from minigrad.registry.solvers import warn_if_in_solver
 from minigrad.typing import Array, Function, Kwargs
 
 _NO_KEYWORDS: Kwargs = {}
@@ -25,7 +26,9 @@ def _binary(ufunc: np.ufunc, reflected: bool = False) -> Function:
         if not (type(other) in NUMBERS or isinstance(other, Tracer)):
             if ufunc is np.multiply and isinstance(other, (list, tuple)) and is_integer(self):
                 return NotImplemented  # Python then repeats the list, as for NumPy's integers
-            other = as_ufunc_operand(other)
+            if type(other) is not np.ndarray and labels.has_labels(other):
+                return labels.operate(ufunc, self, other, reflected)
+            other = as_operand(other)
             if not (is_value(other) or isinstance(other, (int, float, complex))):
                 return NotImplemented
         return bind(ufunc, (other, self) if reflected else (self, other), _NO_KEYWORDS)
@@ -78,6 +81,7 @@ class ArrayOperators(ArrayAttributes):
         return bool(convert(self, bool))
 
     def __int__(self) -> int:
+        warn_if_in_solver((self,))
         return int(convert(self, int))
 
     def __index__(self) -> int:

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from minigrad.array import functions
+from minigrad.array import functions, labels
 from minigrad.array.constant import new_as_writable
 from minigrad.core.tracing import Tracer, running
 from minigrad.operands.conversion import as_operand, is_traced, packed
@@ -65,6 +65,8 @@ def _rebuilt(function: Function, replacement: Function | None) -> StandIn:
 
 
 def _call_traced(function: Function, args: Args, kwargs: Kwargs) -> Array:
+    if labels.may_keep_labels(function, (*args, *kwargs.values())):
+        return packed(function(*args, **kwargs))
     if isinstance(function, DISPATCHER):
         return functions.dispatch(function, args, kwargs)
     if isinstance(getattr(function, "__self__", function), np.ufunc):

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from minigrad import tree
+from minigrad.array.labels import is_pandas
 from minigrad.array.shared import as_shared, unshared
 from minigrad.array.traced import TracedArray
 from minigrad.core.values import as_value, is_value
@@ -16,6 +17,7 @@ from minigrad.registry.wrapper import Wrapper
 from minigrad.transforms import boundary
 from minigrad.transforms.batching import BatchTrace
 from minigrad.transforms.control import is_non_differentiable
+from minigrad.transforms.labelled import BatchLabels
 from minigrad.typing import Array, Function
 
 Axes = int | tree.Tree | None
@@ -53,6 +55,8 @@ class Vmap(Wrapper):
         if is_non_differentiable(self.function):
             leaves = without_derivatives(leaves)  # so that moving an axis is not taped either
         batches = self._batches(leaves, axes, structure)
+        labels = BatchLabels()
+        structure = labels.removed(structure, axes)
         size = len(next(iter(batches.values())))
         leaves = [leaf if i in batches else as_shared(leaf) for i, leaf in enumerate(leaves)]
         with BatchTrace(TracedArray, current_snapshot(), size) as trace:
@@ -62,7 +66,8 @@ class Vmap(Wrapper):
         outputs, structure = tree.flatten(result)
         out_axes = _axes_of(structure, self.out_axes, "out_axes")
         pairs = zip(outputs, out_axes, strict=True)
-        return tree.unflatten(structure, [_delivered(trace, y, axis) for y, axis in pairs])
+        results = [_delivered(trace, y, axis) for y, axis in pairs]
+        return tree.unflatten(labels.added(structure, out_axes, size), results)
 
     @staticmethod
     def _batches(
@@ -73,6 +78,8 @@ class Vmap(Wrapper):
         for i, (leaf, axis) in enumerate(zip(leaves, axes, strict=True)):
             if axis is None or boundary.is_setting(leaf):
                 continue
+            if is_pandas(leaf):
+                boundary.warn_of_lost_labels(_names(structure)[i], leaf)
             x = current_value(as_operand(leaf))
             if not (is_value(x) and -len(x.shape) <= axis < len(x.shape)):
                 raise BatchingError(

@@ -13,6 +13,7 @@ from minigrad.extend import (
     on_device_of,
 )
 from minigrad.rules.common import Axis, axes_of, for_each, is_complex
+from minigrad.rules.elementwise.kinks import root
 from minigrad.rules.reductions import rules
 from minigrad.rules.reductions.axes_and_masks import (
     as_dtype,
@@ -63,12 +64,6 @@ def average(
     return (y, shaped(np.broadcast_to(total, y.shape).copy(), y.shape)) if returned else y
 
 
-def standard_deviation(variance: Array) -> Array:
-    """The square root, with slope 0 at 0. There it is computed as √1·0, as √0 has slope ∞."""
-    is_zero = variance == 0
-    return np.sqrt(variance + is_zero) * ~is_zero
-
-
 @for_each(rules.decompose, np.var, np.std, np.nanvar, np.nanstd)
 def variance(
     func: Function,
@@ -107,7 +102,7 @@ def variance(
     else:
         freedom = freedom * (freedom > 0)  # np.maximum would make an int widen float32
     y = np.sum(squares, axis, keepdims=keepdims) / freedom
-    return as_dtype(standard_deviation(y) if func in (np.std, np.nanstd) else y, result_dtype)
+    return as_dtype(root(y) if func in (np.std, np.nanstd) else y, result_dtype)
 
 
 def present(x: Array, where: Array = True) -> Array:
