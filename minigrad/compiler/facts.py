@@ -122,7 +122,9 @@ def is_numpy(op: Op) -> bool:
 
 def is_array(x: Any) -> bool:
     """Whether `x` is, or stands for, an array of any library: not a scalar."""
-    return x.kind not in SCALARS if type(x) is Var else values.is_array(x)
+    if type(x) is Var:
+        return x.kind not in SCALARS and x.kind is not np.random.Generator
+    return values.is_array(x)
 
 
 def axes_of(op: Op) -> tuple[int, ...] | None:

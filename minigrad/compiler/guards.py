@@ -7,7 +7,7 @@ import numpy as np
 from minigrad import tree
 from minigrad.compiler.opaque import OpaqueFailure
 from minigrad.core.values import is_value
-from minigrad.operands.copies import same_bits
+from minigrad.reach.fingerprints import identical
 from minigrad.typing import Args, Function, Kwargs
 
 
@@ -51,21 +51,6 @@ class Identical:
         if isinstance(self.value, (float, np.floating)) and self.value != self.value:
             return 0  # each NaN object has a hash of its own
         return hash(slice if type(self.value) is slice else self.value)  # unhashable in 3.11
-
-
-def identical(a: Any, b: Any) -> bool:
-    if a is b:
-        return True
-    if type(a) is not type(b):
-        return False
-    if isinstance(a, (np.ndarray, np.generic, float, complex)):
-        a, b = np.asarray(a), np.asarray(b)
-        if a.shape != b.shape or a.dtype != b.dtype:
-            return False
-        return all(map(identical, a.flat, b.flat)) if a.dtype.hasobject else same_bits(a, b)
-    if isinstance(a, (tuple, list)):
-        return len(a) == len(b) and all(map(identical, a, b))
-    return bool(np.array_equal(a, b)) if is_value(a) else (a == b) is True
 
 
 def guard(value: Any, convert: Function, expected: Any) -> bool:

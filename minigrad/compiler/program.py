@@ -100,7 +100,7 @@ def _variables(args: tuple[Any, ...]) -> tuple[Var, ...]:
         elif type(arg) is Op:  # nested as an expression
             found += arg.inputs
         elif tree.is_container(arg):
-            found += [leaf for leaf in tree.leaves(arg) if type(leaf) is Var]
+            found += [leaf for leaf in tree.flatten_whole(arg)[0] if type(leaf) is Var]
     return tuple(found)
 
 
@@ -111,7 +111,7 @@ def substitute(x: Any, new: dict[Var, Any]) -> Any:
         return tuple([substitute(item, new) for item in x])
     if type(x) in IMMUTABLE or not tree.is_container(x):
         return x
-    return tree.map_leaves(lambda leaf: substitute(leaf, new), x)
+    return tree.map_whole(lambda leaf: substitute(leaf, new), x)
 
 
 @dataclass

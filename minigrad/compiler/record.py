@@ -1,5 +1,6 @@
 """The trace of `jit`. It runs each call on real values, and writes it down."""
 
+import threading
 from typing import Any, NoReturn
 
 import numpy as np
@@ -10,14 +11,13 @@ from minigrad.compiler.facts import COMPARISONS, WRITES, is_ordered, is_predicta
 from minigrad.compiler.guards import (
     error_of,
     guard,
-    identical,
     is_variable,
     result_type,
     variables_of,
 )
 from minigrad.compiler.numbers import RecordedNumber, astype, evaluate
 from minigrad.compiler.opaque import EffectLog, Opaque, OpaqueFailure
-from minigrad.compiler.program import Op, Var
+from minigrad.compiler.program import Op, Program, Var
 from minigrad.core.rule import DECLINED
 from minigrad.core.tracing import IMMUTABLE, Trace, Tracer, innermost
 from minigrad.core.values import NUMBERS
@@ -26,6 +26,8 @@ from minigrad.devices.placement import backend_of, is_on_device
 from minigrad.errors import JitError, name_of
 from minigrad.operands.conversion import is_traced, raw_value
 from minigrad.operands.copies import current_value, private_copy
+from minigrad.reach.constants import Noted, Notes, objects_among
+from minigrad.reach.fingerprints import identical
 from minigrad.registry.primitive import Primitive, RecordingTrace, is_impure
 from minigrad.registry.snapshot import Snapshot
 from minigrad.typing import Args, Array, Function, Kwargs
@@ -56,6 +58,11 @@ class Recorder(RecordingTrace):
         # What the user's code raised in a program is raised again here, as it may not fail twice.
         self._failure = crash if isinstance(crash, OpaqueFailure) else None
         self._opaque_calls = 0
+        # By id, the code whose state is its own affair: a program repeats its calls, or it is pure.
+        self.repeated: dict[int, Function] = {}
+        self._notes = Notes()
+        self._noted: dict[Noted, Function] = {}  # the objects that recorded calls were given
+        self._thread = threading.get_ident()
         self._errors = np.geterr()
         # If the caller ignores an error, an `np.errstate` that does so again cannot be detected.
         # So the program ignores that error too.
@@ -72,7 +79,29 @@ class Recorder(RecordingTrace):
         self._is_on_device |= is_on_device(value)
         return self.wrap(self, value, Var.like(value))
 
+    def is_listening(self) -> bool:
+        """Whether a call that is made here and now is a step of the function."""
+        in_thread = threading.get_ident() == self._thread
+        return in_thread and not self.finished and not self._is_evaluating
+
+    def program(
+        self, name: str, inputs: list[Var], outputs: list[Any], structure: tree.Structure
+    ) -> Program:
+        """Hand over what has been recorded."""
+        for noted, func in self._noted.items():
+            for link in noted.changed():
+                self.refuse(
+                    f"it changes `{link.name()}` after giving it to {name_of(func)}. "
+                    "Give that call a copy"
+                )
+        if self.effects_var is not None:
+            inputs = [*inputs, self.effects_var]
+        ops, self.ops = self.ops, []
+        return Program(name, inputs, ops, outputs, structure, frozenset(self.ignored_errors))
+
     def convert(self, tracer: Tracer, to: Function) -> Any:
+        if threading.get_ident() != self._thread:
+            return self._call_unrecorded(to, (tracer,), {})
         if self._inlining_limit is not None:
             raise _CannotInline
         plain = self._attempt(to, [tracer._value], {}, Op(to, (tracer._payload,)))
@@ -84,6 +113,8 @@ class Recorder(RecordingTrace):
         if self.owns(x):
             return x._payload
         x = current_value(x)
+        if isinstance(x, Tracer):
+            self.refuse("it uses a value that a transform in another thread is tracing")
         if type(x) is not np.ndarray or x.size >= _SMALL or x.dtype.hasobject:
             return self._large_constants.keep(x)
         key = (x.shape, x.strides, x.dtype, x.tobytes())
@@ -92,8 +123,12 @@ class Recorder(RecordingTrace):
         return self._small_constants[key]
 
     def process(self, func: Function, args: Args, kwargs: Kwargs) -> Array:
+        if threading.get_ident() != self._thread:
+            return self._call_unrecorded(func, args, kwargs)
         if self._is_evaluating and isinstance(func, Primitive) and not is_traced((args, kwargs)):
             return func.function(*args, **kwargs)  # an effect inside a call that is recorded whole
+        if isinstance(func, Primitive) and func.pure:
+            self.repeated[id(func)] = func
         if (result := self._expand(func, args, kwargs)) is not DECLINED:
             return result
 
@@ -125,6 +160,12 @@ class Recorder(RecordingTrace):
             needs_guard = is_opaque or errors or is_ordered(op) or not predictable
             if needs_guard or len(self.ops) > self._inlining_limit:
                 raise _CannotInline
+        # The program keeps an object that it cannot copy, so that must stay as it is now.
+        if objects := objects_among((*values, *options.values())):
+            noted = self._notes.note(objects, [func])
+            self._noted[noted] = func
+            with noted.in_use():
+                return self._call_opaque(op, args, kwargs, errors)
         if is_opaque or errors:
             return self._call_opaque(op, args, kwargs, errors)
         count = len(self.ops)
@@ -139,6 +180,14 @@ class Recorder(RecordingTrace):
         if not (predictable and all(map(is_variable, tree.leaves(result)))):
             op.expected = result_type(result)
         return self._finish(op, result)
+
+    def _call_unrecorded(self, func: Function, args: Args, kwargs: Kwargs) -> Array:
+        """A program is one straight line, so the calls of another thread have no place in it."""
+        self.refuse(
+            "it computes in several threads. Compile the function that each thread runs instead"
+        )
+        values, options = tree.map_leaves(self._value, (args, kwargs))
+        return tree.map_leaves(private_copy, evaluate(func, values, options))
 
     def _expand(self, func: Function, args: Args, kwargs: Kwargs) -> Array:
         """Record other calls in place of this one, if that is better. Else return `DECLINED`."""
@@ -190,6 +239,7 @@ class Recorder(RecordingTrace):
     def _call_opaque(self, op: Op, args: Args, kwargs: Kwargs, errors: dict[str, Any]) -> tree.Tree:
         """Call the user's code as a program would: on copies, and with its results copied."""
         func = astype if op.func is np.astype else op.func
+        self.repeated |= {id(f): f for f in (func, *tree.leaves((args, kwargs))) if callable(f)}
         count = len(self.ops)
         originals = tree.map_leaves(self._value, (args, kwargs))
         values, options = copies = tree.map_leaves(private_copy, originals)
@@ -208,7 +258,7 @@ class Recorder(RecordingTrace):
         if self._used_recorded_values(count, result):
             if isinstance(func, Primitive) and not func.effect:
                 return self._record_body_instead(count, func, args, kwargs)
-            self.unrepeatable = f"{name_of(func)} closes over a value that changes between calls"
+            self.refuse(f"{name_of(func)} closes over a value that changes between calls")
             return result
         op.expected = result_type(result)
         result = self._finish(op, result)
@@ -217,7 +267,7 @@ class Recorder(RecordingTrace):
             for given, old, new in zip(*leaves, strict=False):
                 if type(old) is np.ndarray and not identical(old, new):
                     given[...] = new
-                    self.unrepeatable = f"the primitive {name_of(func)} writes into an argument"
+                    self.refuse(f"the primitive {name_of(func)} writes into an argument")
         return result
 
     def _fail_again(self, /, *args: object, **kwargs: object) -> NoReturn:

@@ -1,6 +1,7 @@
 """Split the arguments of a call into data, and a signature that picks the program."""
 
-from collections.abc import Iterator
+import argparse
+import types
 from typing import Any
 
 import numpy as np
@@ -10,30 +11,44 @@ from minigrad.compiler.guards import Identical, is_variable
 from minigrad.core.tracing import Tracer
 from minigrad.errors import InputError
 from minigrad.operands.conversion import is_traced
-from minigrad.typing import Args, Kwargs
+from minigrad.reach.code import is_users
+from minigrad.reach.fingerprints import Identity, hashes_by_value, is_atom
+from minigrad.typing import Args
 
 _DEEP = 16  # levels of containers; deeper ones are left to `tree`, which detects cycles
+_NAMESPACES = (types.SimpleNamespace, argparse.Namespace)
 
 
 class Traced(Exception):
     """An argument belongs to a transform."""
 
 
+class Fixed:
+    """An argument that goes into the signature whole."""
+
+    __slots__ = ("value",)
+
+    def __init__(self, value: object) -> None:
+        self.value = value
+
+
 def with_static(args: Args, static: tuple[int, ...]) -> Args:
-    """Wrap each static argument in `Identical`, so that `split` puts it in the signature whole."""
     if not all(-len(args) <= n < len(args) for n in static):
         raise InputError(
             f"static_argnums={static} is out of range for {len(args)} arguments.",
             "Pass static arguments by position; static_argnums counts them from 0.",
         )
     fixed = {n % len(args) for n in static}
-    return tuple([Identical(arg) if n in fixed else arg for n, arg in enumerate(args)])
+    return tuple([Fixed(arg) if n in fixed else arg for n, arg in enumerate(args)])
 
 
-def split(nodes: Any, data: list[Any], signature: list[object], depth: int = 0) -> None:
-    """Add the data among `nodes` to `data`, and all else about them to `signature`.
+def split(
+    nodes: Any, data: list[Any], objects: list[Any], signature: list[object], depth: int = 0
+) -> None:
+    """Sort the leaves of `nodes` into `data`, and `objects` that have state of their own.
 
-    This runs on every call, so it walks the usual containers itself, and builds nothing.
+    All else about them goes into `signature`. This runs on every call, so it walks the usual
+    containers itself, and builds nothing.
     """
     for node in nodes:
         kind = type(node)
@@ -41,40 +56,44 @@ def split(nodes: Any, data: list[Any], signature: list[object], depth: int = 0) 
             # Strides decide whether `reshape` gives a view.
             signature.append((node.shape, node.dtype, node.strides))
             data.append(node)
-        elif kind is float or kind is np.float64:
+        elif kind is float or kind is np.float64 or kind is np.random.Generator:
             signature.append(kind)
             data.append(node)
         elif (kind is list or kind is tuple) and depth < _DEEP:
             signature.append((kind, len(node)))
-            split(node, data, signature, depth + 1)
+            split(node, data, objects, signature, depth + 1)
         elif kind is dict and depth < _DEEP:
             signature.append((kind, *node, *map(type, node)))
-            split(node.values(), data, signature, depth + 1)
+            split(node.values(), data, objects, signature, depth + 1)
         elif tree.is_container(node):
-            leaves, structure = tree.flatten(node)
+            leaves, structure = tree.flatten_whole(node)
+            if any(map(tree.is_container, leaves)):
+                raise TypeError(f"a {kind.__name__} has an attribute that leads back to it")
             signature.append(structure)
-            split(leaves, data, signature)
+            split(leaves, data, objects, signature)
         elif isinstance(node, Tracer) or (kind is np.ndarray and is_traced(node)):
             raise Traced
-        elif _is_data(node):
+        elif is_data(node):
             layout = [getattr(node, name, None) for name in ("shape", "dtype", "strides")]
             signature.append((kind, *layout, str(getattr(node, "device", ""))))
             data.append(node)
+        elif is_atom(value := node.value if kind is Fixed else node):
+            signature.append(Identical(value))
         else:
-            signature.append(node if kind is Identical else Identical(node))
+            signature.append(Identity(value) if _is_its_own_key(value) else Identical(value))
+            objects.append(value)
 
 
-def with_data(args: Args, kwargs: Kwargs, data: Iterator[Any]) -> tuple[Args, Kwargs]:
-    """The arguments, with new values in place of their data."""
-
-    def replace(leaf: Any) -> Any:
-        if type(leaf) is Identical:
-            return leaf.value
-        return next(data) if _is_data(leaf) else leaf
-
-    args, kwargs = tree.map_leaves(replace, (args, kwargs))
-    return args, kwargs
-
-
-def _is_data(leaf: object) -> bool:
+def is_data(leaf: object) -> bool:
+    """Whether an argument is an input of the program."""
+    if type(leaf) is np.random.Generator:
+        return True
     return is_variable(leaf) and (type(leaf) is np.ndarray or not isinstance(leaf, np.ndarray))
+
+
+def _is_its_own_key(x: object) -> bool:
+    """Whether `x` stands for no other object. A cache key then need not keep it alive."""
+    kind = type(x)
+    if kind.__hash__ is None:
+        return kind in _NAMESPACES or is_users(kind.__module__)
+    return not hashes_by_value(x)

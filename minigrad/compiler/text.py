@@ -11,11 +11,12 @@ from typing import Any
 import numpy as np
 
 from minigrad import tree
-from minigrad.compiler.guards import identical, result_type, variables_of
+from minigrad.compiler.guards import result_type, variables_of
 from minigrad.compiler.opaque import Opaque
 from minigrad.compiler.program import Kernel, Op, Var
 from minigrad.core.values import Shape
 from minigrad.errors import name_of
+from minigrad.reach.fingerprints import identical
 from minigrad.typing import Function
 
 
@@ -88,9 +89,13 @@ class Namespace:
             entries = [f"{self.constant(key)}: {self.expression(x[key])}" for key in x]
             return f"{{{', '.join(entries)}}}"
         if tree.is_container(x):
-            leaves, structure = tree.flatten(x)
+            leaves, structure = tree.flatten_whole(x)
+            # A leaf is a container only where an attribute leads back to its own node.
+            texts = [
+                self.constant(y) if tree.is_container(y) else self.expression(y) for y in leaves
+            ]
             build = self.constant(tree.unflatten, "unflatten")
-            return f"{build}({self.constant(structure)}, {self.expression(leaves)})"
+            return f"{build}({self.constant(structure)}, [{', '.join(texts)}])"
         if isinstance(x, np.dtype) and x.kind in "biufc" and x == np.dtype(x.type):
             return self.function(x.type)
         return self.constant(x)

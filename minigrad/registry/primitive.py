@@ -16,7 +16,9 @@ from minigrad.core.rule import DECLINED, first_result
 from minigrad.core.tracing import Trace, bind, innermost, running
 from minigrad.errors import InputError
 from minigrad.operands.conversion import packed
+from minigrad.reach.constants import Notes, objects_among
 from minigrad.registry.declared import Hook, NoDerivative
+from minigrad.registry.side_doors import Fence
 from minigrad.registry.spelling import Spelling
 from minigrad.registry.wrapper import Wrapper
 from minigrad.typing import Args, Function, Kwargs, Transformed
@@ -29,6 +31,9 @@ class RecordingTrace(Trace):
     """A trace that records calls in order to repeat them, as `jit` does. It is always outermost."""
 
     unrepeatable = ""  # why the recording cannot stand for the function, if it cannot
+
+    def refuse(self, reason: str) -> None:
+        self.unrepeatable = self.unrepeatable or reason
 
 
 class Primitive(Wrapper):
@@ -48,51 +53,56 @@ class Primitive(Wrapper):
         self.own_rules: dict[Hook, Function] = {}  # asked after those of every plugin
         # A primitive holds what each snapshot knows of it, so that one made in a loop is freed.
         self.rulebooks: WeakKeyDictionary[object, Any] = WeakKeyDictionary()
+        self.notes = Notes()
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         values, traces = (*args, *kwargs.values()) if kwargs else args, running.get()
-        if traces and _has_object_array(values):
+        objects = objects_among(values) if traces else []
+        if objects and any(isinstance(x, np.ndarray) for x in objects):
             args, kwargs = tree.map_leaves(packed, (args, kwargs))
-            values = (*args, *kwargs.values())
-        if innermost(values) is not None:
-            return bind(self, *self.spelling(args, kwargs))
+            objects = objects_among(values := (*args, *kwargs.values()))
+        # The arguments are the only way into a pure function, unless one is an object.
+        has_side_doors = objects or not self.pure
+        if (trace := innermost(values)) is not None:
+            if not (has_side_doors and trace.differentiates):
+                return bind(self, *self.spelling(args, kwargs))
+            inner = [t for t in traces if t.differentiates and t.level > trace.level]
+            with Fence(self, objects, self.notes).on([trace, *inner]):
+                return bind(self, *self.spelling(args, kwargs))
         if self.effect and traces and isinstance(traces[0], RecordingTrace):
             return traces[0].process(self, *self.spelling(args, kwargs))
-        if self.pure and innermost([result := self.function(*args, **kwargs)]) is None:
+        if not has_side_doors and innermost([result := self.function(*args, **kwargs)]) is None:
             return result  # it closes over nothing traced, so there is nothing to cut
-        for trace in reversed(traces):
-            if isinstance(trace, Differentiation) and not is_paused(trace):
-                return self._call_inside(trace, args, kwargs)
-        return self.function(*args, **kwargs)
+        active = [t for t in traces if isinstance(t, Differentiation) and not is_paused(t)]
+        return self._call_inside(active, args, kwargs) if active else self.function(*args, **kwargs)
 
     def trace_body(self, /, *args: Any, **kwargs: Any) -> Any:
         """Call the function itself on traced values, because no rule has taken the call."""
         if self.effect and (traces := running.get()) and isinstance(traces[0], RecordingTrace):
-            traces[0].unrepeatable = (
+            traces[0].refuse(
                 f"{self.__name__} has an effect, but is itself being differentiated, so a program "
                 "would not call it. Give it a rule, or declare it with rules.non_differentiable"
             )
         return self.function(*args, **kwargs)
 
-    def _call_inside(self, trace: Differentiation, args: Args, kwargs: Kwargs) -> Any:
-        """No argument is traced, yet a non-differentiable call must cut what it closes over."""
+    def _call_inside(self, traces: list[Differentiation], args: Args, kwargs: Kwargs) -> Any:
+        """No argument is traced, but the function may close over a value that is.
+
+        A non-differentiable call must cut that value, and one that has a rule must refuse it.
+        """
+        trace = traces[-1]
         rules = trace.rules[self]
         if rules and rules[0].kind == "non_differentiable":
             cuts = takewhile(lambda rule: rule.kind == "non_differentiable", rules)
             run = observed(trace.run, trace.observers)
             if (result := first_result(cuts, *self.spelling(args, kwargs), run)) is not DECLINED:
                 return result
-        return self.function(*args, **kwargs)
-
-
-def _has_object_array(values: Args) -> bool:
-    for value in values:
-        if isinstance(value, np.ndarray):
-            if value.dtype.hasobject:
-                return True
-        elif tree.may_hold_arrays(value) and _has_object_array(tree.leaves(value)):
-            return True
-    return False
+        # The rules end with the body, unless there is one for the other mode alone.
+        if rules and rules[-1].kind == "body" and not any(r.kind == trace.hook for r in rules):
+            return self.function(*args, **kwargs)
+        fence = Fence(self, (), self.notes)
+        with fence.on(traces):
+            return fence.closed(self.function, *args, **kwargs)
 
 
 class NonDifferentiable(Primitive):

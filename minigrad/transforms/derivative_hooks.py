@@ -13,6 +13,7 @@ from minigrad.core.values import as_value, is_perturbable
 from minigrad.errors import EscapedTracerError, InputError
 from minigrad.operands.batches import with_batch_axis
 from minigrad.operands.copies import private_copy
+from minigrad.reach.constants import Live
 from minigrad.registry.discovery import own_rules
 from minigrad.registry.primitive import primitive
 from minigrad.transforms.control import checked_leaf
@@ -24,28 +25,28 @@ T = TypeVar("T")
 
 
 @primitive(pure=True)
-def hooked(x: tree.Tree, *, fn: Function) -> tree.Tree:
+def hooked(x: tree.Tree, *, fn: Live[Function]) -> tree.Tree:
     """The identity, whose rules pass the derivative through `fn`."""
     return x
 
 
 @own_rules.frule(hooked)
-def _hooked_frule(tangents: Tangents, x: tree.Tree, *, fn: Function) -> tuple[Array, Array]:
-    return x, _fire(fn, _filled(tangents[0], x))
+def _hooked_frule(tangents: Tangents, x: tree.Tree, *, fn: Live[Function]) -> tuple[Array, Array]:
+    return x, _fire(fn.content, _filled(tangents[0], x))
 
 
 @own_rules.rrule(hooked)
-def _hooked_rrule(x: tree.Tree, *, fn: Function) -> tuple[Array, Pullback]:
-    return x, lambda dy: (_fire(fn, _filled(dy, x)),)
+def _hooked_rrule(x: tree.Tree, *, fn: Live[Function]) -> tuple[Array, Pullback]:
+    return x, lambda dy: (_fire(fn.content, _filled(dy, x)),)
 
 
 @own_rules.batch(hooked)
-def _hooked_batch(batched: tree.Tree, x: tree.Tree, *, fn: Function) -> Array:
+def _hooked_batch(batched: tree.Tree, x: tree.Tree, *, fn: Live[Function]) -> Array:
     leaves, structure = tree.flatten(x)
     pairs = list(zip(leaves, tree.leaves(batched), strict=True))
     size = next(len(leaf) for leaf, flag in pairs if flag)
     batches = [with_batch_axis(leaf, flag, size) for leaf, flag in pairs]
-    return hooked(tree.unflatten(structure, batches), fn=_PerExample(fn))
+    return hooked(tree.unflatten(structure, batches), fn=Live(_PerExample(fn.content)))
 
 
 def _filled(derivative: tree.Tree, x: tree.Tree) -> tree.Tree:
@@ -113,7 +114,7 @@ def hook(fn: Callable[[Any], Any], x: T) -> T:
         raise InputError("hook takes the function first.", "Write mg.hook(fn, x).")
     x = tree.map_leaves(checked_leaf, x)
     if any(map(is_differentiated, tree.leaves(x))):
-        x = hooked(x, fn=fn)
+        x = hooked(x, fn=Live(fn))
     return x
 
 

@@ -10,11 +10,11 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from recordings import counted
 
 import minigrad as mg
 from minigrad import tree
-from minigrad.compiler import jit as cache
-from minigrad.compiler import record
+from minigrad.compiler import cache, jit, record
 
 X = np.array([0.5, -1.0, 2.0])
 SCALE = 2.0
@@ -24,17 +24,6 @@ Pair = namedtuple("Pair", "a b")
 @dataclasses.dataclass
 class Box:
     value: object
-
-
-def counted(f, **options):
-    """`jit(f)`, and a list that grows each time that `f` itself runs."""
-    runs = []
-
-    def counting(*args, **kwargs):
-        runs.append(None)
-        return f(*args, **kwargs)
-
-    return mg.jit(counting, **options), runs
 
 
 def with_rules(f):
@@ -106,12 +95,12 @@ class TestRecording:
         monkeypatch.setitem(globals(), "SCALE", 5.0)
         assert_array_equal(f(X), [5, 5, 5])
 
-    def test_a_closure_is_seen_if_rebound_and_frozen_if_written(self):
+    def test_a_closure_is_seen_if_rebound_or_written(self):
         w = np.ones(3)
         f = mg.jit(lambda x: w * x)
         f(X)
         w[:] = 7
-        assert_array_equal(f(X), X)
+        assert_array_equal(f(X), 7 * X)
         w = np.full(3, 3.0)
         assert_array_equal(f(X), 3 * X)
 
@@ -308,14 +297,14 @@ class TestFaults:
 
     @pytest.fixture
     def break_programs(self, monkeypatch):
-        compile_program = cache.compile_program
+        compile_program = jit.compile_program
 
         def use(error):
             def crash(*inputs):
                 raise error
 
             monkeypatch.setattr(
-                cache, "compile_program", lambda *args: compile_program(*args)._replace(run=crash)
+                jit, "compile_program", lambda *args: compile_program(*args)._replace(run=crash)
             )
 
         return use
@@ -408,12 +397,12 @@ class TestLimits:
         for n in range(cache.MOST_SIGNATURES + 20):
             for _ in range(1 + cache.HITS_PER_MISS):
                 f(np.zeros(n))
-        assert len(f._cache) == cache.MOST_SIGNATURES
+        assert len(f._cache.recordings) == cache.MOST_SIGNATURES
 
     def test_after_its_warning_it_evicts_nothing(self, monkeypatch):
-        compiled, compile_program = [], cache.compile_program
+        compiled, compile_program = [], jit.compile_program
         monkeypatch.setattr(
-            cache, "compile_program", lambda *args: compiled.append(1) or compile_program(*args)
+            jit, "compile_program", lambda *args: compiled.append(1) or compile_program(*args)
         )
         f = mg.jit(lambda x: x + 1)
         with pytest.warns(mg.JitWarning):
@@ -439,7 +428,7 @@ class TestLimits:
 
     def test_a_recorded_value_cannot_escape(self):
         kept = []
-        mg.jit(kept.append)(X)
+        mg.jit(kept.append, pure=True)(X)
         with pytest.raises(mg.EscapedTracerError):
             kept[0] + 1
 

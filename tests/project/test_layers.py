@@ -11,7 +11,18 @@ ROOT = Path(__file__).resolve().parents[2]
 PLUGINS = sorted(ROOT.glob("plugins/*/minigrad_*/"))
 # Each may import those before it.
 LAYERS = [
-    *("typing", "errors", "tree", "core", "operands", "registry", "devices", "array", "transforms"),
+    *(
+        "typing",
+        "errors",
+        "tree",
+        "core",
+        "operands",
+        "reach",
+        "registry",
+        "devices",
+        "array",
+        "transforms",
+    ),
     *("compiler", "backends", "explanation", "attribution", "testing", "numpy", "extend"),
 ]
 PUBLIC = ["", ".attribution", ".backends", ".extend", ".testing", ".tree", ".typing"]

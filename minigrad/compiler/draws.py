@@ -1,0 +1,164 @@
+"""Random numbers under `jit`: the draws of a `Generator` argument are recorded calls.
+
+Any other draw would become a constant of the program, so it is looked for.
+"""
+
+import io
+import itertools
+import operator
+import os
+import pickle
+import random
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from types import FrameType
+from typing import Any
+
+import numpy as np
+
+from minigrad import tree
+from minigrad.compiler.program import Var
+from minigrad.compiler.record import Recorder
+from minigrad.core.tracing import Tracer, innermost
+from minigrad.errors import JitError
+from minigrad.operands.conversion import packed
+from minigrad.reach.walk import GENERATORS
+from minigrad.registry.primitive import primitive
+from minigrad.typing import Function
+
+PASS_A_GENERATOR = "Pass an np.random.Generator as an argument, or draw outside the function"
+# Code that names one of these may seed a generator from the operating system.
+SEEDERS = frozenset(
+    "default_rng SeedSequence RandomState PCG64 PCG64DXSM MT19937 Philox SFC64 Random "
+    "SystemRandom urandom secrets uuid4".split()
+)
+
+
+@primitive(effect=True)
+def draw(generator: np.random.Generator, method: str, /, *args: Any, **kwargs: Any) -> Any:
+    return getattr(generator, method)(*args, **kwargs)
+
+
+class RecordedGenerator(np.random.Generator):
+    """What the function gets in place of a generator. Its methods are added below."""
+
+    def __init__(self, recorder: Recorder, original: np.random.Generator) -> None:
+        super().__init__(original.bit_generator)
+        self._recorder, self._original = recorder, original
+        self._tracer = Tracer(recorder, original, Var(type(original), (), np.dtype(object)))
+        self._position = position(original)
+
+    def _draw(self, method: str, /, *args: Any, **kwargs: Any) -> Any:
+        recorder = self._recorder
+        args, kwargs = tree.map_leaves(packed, (args, kwargs))
+        inner = innermost([args, kwargs])
+        if not recorder.is_listening() or (inner is not None and inner.level > recorder.level):
+            return getattr(self._original, method)(*args, **kwargs)
+        if kwargs.get("out") is not None:
+            return getattr(self._unrecorded("out="), method)(*args, **kwargs)
+        self._check_position()
+        try:
+            return recorder.process(draw, (self._tracer, method, *args), kwargs)
+        finally:
+            self._position = position(self._original)
+
+    def _check_position(self) -> None:
+        if position(self._original) != self._position:
+            self._recorder.refuse(
+                "its generator was also drawn from under another name, in a primitive or in a "
+                "thread. Draw from the argument itself, in the function's own code"
+            )
+
+    def _unrecorded(self, use: str) -> np.random.Generator:
+        self._recorder.refuse(
+            f"a generator's {use} cannot be recorded. Use draws that return their result, such as "
+            "rng.permutation, or do this outside the function"
+        )
+        return self._original
+
+    def shuffle(self, x: Any, axis: int = 0) -> None:
+        if isinstance(x, Tracer):  # the same swaps, and so the same stream
+            x[...] = np.take(x, self.permutation(x.shape[axis]), axis)  # type: ignore
+        else:
+            self._unrecorded("shuffle").shuffle(x, axis)
+
+    def spawn(self, n_children: int) -> list[np.random.Generator]:
+        return self._unrecorded("spawn").spawn(n_children)
+
+    @property
+    def bit_generator(self) -> Any:
+        return self._unrecorded("bit_generator").bit_generator
+
+    def __repr__(self) -> str:
+        return repr(self._original)
+
+    def __str__(self) -> str:
+        return str(self._original)
+
+
+def _recorded(method: str) -> Function:
+    return lambda self, /, *args, **kwargs: self._draw(method, *args, **kwargs)
+
+
+for _method in dir(np.random.Generator):
+    if not _method.startswith("_") and _method not in vars(RecordedGenerator):
+        setattr(RecordedGenerator, _method, _recorded(_method))
+
+
+def can_be_drawn_from(x: object) -> bool:
+    return isinstance(x, GENERATORS) or hasattr(type(x), "__next__")
+
+
+def position(source: Any) -> object:
+    """How far a generator or an iterator has got. If it will not say, this is equal to nothing."""
+    if isinstance(source, np.random.Generator):
+        source = source.bit_generator
+    if isinstance(source, np.random.BitGenerator):
+        return pickle.dumps(source.state)
+    if isinstance(source, np.random.RandomState):
+        return pickle.dumps(source.get_state(legacy=False))
+    if isinstance(source, random.Random) and not isinstance(source, random.SystemRandom):
+        return source.getstate()
+    if isinstance(source, itertools.count):
+        return repr(source)
+    if isinstance(source, io.IOBase) and (source.closed or source.writable()):
+        return None  # writing a log is like `print`
+    remaining = operator.length_hint(source, -1)
+    return remaining if remaining >= 0 else object()
+
+
+def global_generators() -> dict[str, object]:
+    """The generators behind `np.random.rand` and `random.random`, of which those are methods."""
+    methods: dict[str, Any] = {"np.random": np.random.rand, "random": random.random}
+    return {f"the global generator of {name}": method.__self__ for name, method in methods.items()}
+
+
+def refuse_recorded_seed(error: Exception) -> None:
+    """NumPy takes only a real integer for a seed, and says so in a way that hides the cause."""
+    if isinstance(error, TypeError) and str(error).startswith("SeedSequence expects int"):
+        raise JitError(
+            "a generator was seeded with a number that jit treats as data.",
+            "Pass the generator itself as an argument, or name the seed in static_argnums, which\n"
+            "records a program for each seed.",
+        ) from error
+
+
+@contextmanager
+def refusing_fresh_seeds(recorder: Recorder) -> Iterator[None]:
+    """Notice a generator that is made with no seed. It leaves no trace but its call for entropy."""
+
+    def observe(frame: FrameType, event: str, called: object) -> None:
+        is_seeding = event == "call" and frame.f_code is random.Random.seed.__code__
+        if called is os.urandom or (is_seeding and frame.f_locals["a"] is None):
+            recorder.refuse(f"it makes a generator with no seed. {PASS_A_GENERATOR}")
+
+    if sys.getprofile() is not None:
+        recorder.refuse("under a profiler, jit cannot see whether its generators have seeds")
+        yield
+        return
+    sys.setprofile(observe)
+    try:
+        yield
+    finally:
+        sys.setprofile(None)

@@ -1,0 +1,155 @@
+"""Run a function under the recorder, so that the caller sees all that a plain call would do."""
+
+import contextlib
+from copy import deepcopy
+from typing import Any
+
+import numpy as np
+
+from minigrad import tree
+from minigrad.array.constant import CONSTANTS
+from minigrad.compiler import draws
+from minigrad.compiler.arguments import Copy, Writes, aliases
+from minigrad.compiler.draws import RecordedGenerator
+from minigrad.compiler.record import Recorder
+from minigrad.compiler.state import Survey, signature_of
+from minigrad.core.tracing import Tracer
+from minigrad.core.values import is_array
+from minigrad.operands.conversion import packed
+from minigrad.operands.copies import private_copy
+from minigrad.reach.fingerprints import hashes_by_value, is_atom
+from minigrad.reach.walk import MOST_LINKS, Reach, replace, root
+from minigrad.transforms import boundary
+from minigrad.typing import Args, Function, Kwargs
+
+
+class FirstRun:
+    """After `call`, it has the function's `result`, its `program`, and what it `changed` in state.
+
+    A dry run carries nothing back to the arguments.
+    """
+
+    def __init__(
+        self,
+        recorder: Recorder,
+        survey: Survey,
+        args: Args,
+        kwargs: Kwargs,
+        data: list[Any],
+        is_dry: bool,
+    ) -> None:
+        self._recorder, self._survey, self._is_dry = recorder, survey, is_dry
+        self._arguments = (args, kwargs, [link.value for link in survey.inputs])
+        self._data = list(data)
+        if survey.inputs:
+            survey.guard.signature = signature_of(self._arguments, self._data)
+
+    def call(self, f: Function, name: str) -> None:
+        recorder, survey, self._name = self._recorder, self._survey, name
+        if not survey.reach.is_complete:
+            recorder.refuse(
+                f"it can reach more than {MOST_LINKS:,} objects, too many to guard. Keep data in "
+                "arrays, or pass pure=True if none of it changes"
+            )
+        with recorder:
+            self._stand_ins = [self._stand_in(x) for x in self._data]
+            self._inputs = [_tracer_of(x)._payload for x in self._stand_ins]
+            shared = aliases(self._arguments) if survey.inputs else ()
+            copy = Copy(self._arguments, self._stand_ins, shared)
+            _, kwargs, attributes = copy.tree
+            watch = draws.refusing_fresh_seeds if survey.may_seed_a_generator() else _unwatched
+            try:
+                with survey.replaced(attributes), watch(recorder):
+                    result = boundary.call_traced(recorder, f, copy.positional(), kwargs)
+            except Exception as error:
+                self._finish(copy, None)
+                self.write_back()  # what it did before it raised stays done
+                draws.refuse_recorded_seed(error)
+                raise
+            self._finish(copy, result)
+
+    def _stand_in(self, x: Any) -> Any:
+        if type(x) is np.random.Generator:
+            return RecordedGenerator(self._recorder, deepcopy(x) if self._is_dry else x)
+        return self._recorder.new_tracer(x)
+
+    def _finish(self, copy: Copy, result: tree.Tree) -> None:
+        recorder = self._recorder
+        tracers = [_tracer_of(x) for x in self._stand_ins]
+        written = [i for i, x in enumerate(tracers) if x._payload is not self._inputs[i]]
+        changes, assigned = copy.changes()
+        self.writes = Writes(written, changes, knows_aliases=bool(self._survey.inputs))
+        leaves, structure = tree.flatten_whole((result, *[tracers[i] for i in written], *assigned))
+        leaves = [_tracer_of(packed(y)) for y in leaves]
+
+        self._check_state()
+        self._check_objects([y for y in leaves if not (is_atom(y) or self._is_ours(y))])
+        outputs = [y if _has_escaped(y) else recorder.operand(y) for y in leaves]
+        plain = [y if _has_escaped(y) else self._copy_of(y) for y in leaves]
+        self.result, *self._values = tree.unflatten(structure, plain)
+        self.program = recorder.program(self._name, self._inputs, outputs, structure)
+
+    def write_back(self) -> None:
+        survey = self._survey
+        if not self._is_dry:
+            captured = survey.guard.captured(survey.values)
+            self.writes.carry_out(self._arguments, self._data, self._values, captured)
+            survey.guard.write_attributes(survey.values, self._arguments[2])
+        if survey.inputs:
+            before, after = survey.guard.signature, signature_of(self._arguments, [])
+            self.changed += survey.guard.changed_inputs(before[0], after[0])
+
+    def _check_state(self) -> None:
+        recorder, survey = self._recorder, self._survey
+        for x in self._stand_ins:
+            if isinstance(x, RecordedGenerator):
+                x._check_position()
+        self.changed, drawn_from = survey.aftermath(list(recorder.repeated.values()), self._data)
+        if drawn_from:
+            recorder.refuse(f"it draws from {drawn_from}. {draws.PASS_A_GENERATOR}")
+        if self.changed:
+            self._settle(survey.walk())
+
+    def _check_objects(self, leaves: list[Any]) -> None:
+        """A program returns the same object every time, which is wrong for a new one."""
+        survey = self._survey
+        for leaf in leaves:
+            if isinstance(leaf, Tracer):
+                self._recorder.refuse("it stores a traced value of a transform that has returned")
+            elif not (is_array(leaf) or survey.reach.has(leaf)):
+                held = self._settle(Reach([root(leaf, "")], every_attribute=True))
+                is_mutable = not (hashes_by_value(leaf) or callable(leaf))
+                if held or (is_mutable and survey.roots):
+                    self._recorder.refuse(
+                        f"it makes a {type(leaf).__name__}, which a program cannot. Return arrays "
+                        "in containers, or register the class with mg.tree.register"
+                    )
+
+    def _is_ours(self, x: object) -> bool:
+        return isinstance(x, Tracer) and x._owner in (self._recorder, CONSTANTS)
+
+    def _copy_of(self, x: Any) -> Any:
+        return private_copy(x._value if self._recorder.owns(x) else x)
+
+    def _settle(self, reach: Reach) -> bool:
+        """Put plain values where the function has left recorded ones. Say if there were any."""
+        inputs = zip(self._stand_ins, self._data, strict=True)
+        plain = {id(stand_in): given for stand_in, given in inputs}
+        links = [link for link in reach.links if self._is_ours(_tracer_of(link.value))]
+        for link, x in [(link, link.value) for link in links]:
+            if id(x) not in plain:
+                plain[id(x)] = self._copy_of(_tracer_of(x))
+            replace(link, plain[id(x)])
+        return bool(links)
+
+
+def _tracer_of(x: Any) -> Any:
+    return x._tracer if type(x) is RecordedGenerator else x
+
+
+def _has_escaped(x: object) -> bool:
+    return isinstance(x, Tracer) and x._owner.finished
+
+
+def _unwatched(recorder: Recorder) -> contextlib.AbstractContextManager[None]:
+    return contextlib.nullcontext()

@@ -1,0 +1,268 @@
+"""The state that a function can reach besides its data, and the guard that a program keeps on it.
+
+State is a constant of the program until it changes. If what changes is an attribute of an argument
+or of `self`, and holds arrays or floats, it becomes an input instead, as an argument is.
+"""
+
+import operator
+import threading
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager
+from types import BuiltinFunctionType, CodeType, FunctionType
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from minigrad import tree
+from minigrad.compiler import draws
+from minigrad.compiler.arguments import aliases, parts
+from minigrad.compiler.overlap import overlaps
+from minigrad.compiler.signature import Traced, is_data, split
+from minigrad.core.tracing import Tracer
+from minigrad.core.values import is_array
+from minigrad.errors import InputError, JitError
+from minigrad.reach.access import ATTRIBUTE, ITEM, MISSING, read
+from minigrad.reach.code import Names, is_users, layers_of, package_of
+from minigrad.reach.fingerprints import is_atom
+from minigrad.reach.walk import GENERATORS, Link, Reach, root
+from minigrad.reach.watch import Watch
+from minigrad.typing import Function
+
+Attribute = tuple[type, str]
+_NUMBER_TYPES = frozenset({"float", "ndarray", "floating", "generic", "Real", "Number"})
+_swapping = threading.Lock()
+
+
+class Changed(NamedTuple):
+    """A place in the state that has changed."""
+
+    name: str
+    attributes: list[Attribute]  # those that hold it, of which one could become an input
+
+
+class StateGuard:
+    """What a program assumes about the state, and which attributes it takes as inputs."""
+
+    def __init__(self, links: list[Link], count: int, inputs: list[Link]) -> None:
+        self.watch = Watch(links, count, free := set(inputs))
+        positions = {link: i for i, link in enumerate(links, 1)}
+        self.inputs = [(positions[link.parent], link.key) for link in inputs if link.parent]
+        self.signature: tuple[list[Any], object] = ([], ())  # that of the inputs
+        self.places = [Changed(link.name(), list(_attributes_above(link))) for link in links]
+        self._input_names = [link.name() for link in inputs]
+        mutable = (x for x in links[count:] if is_array(x.value) or tree.is_container(x.value))
+        self._captured = [positions[link] for link in mutable if link not in free]
+
+    def attributes(self, values: list[Any]) -> list[Any]:
+        return [read(ATTRIBUTE, values[holder], name) for holder, name in self.inputs]
+
+    def captured(self, values: list[Any]) -> list[Any]:
+        return [values[position] for position in self._captured]
+
+    def write_attributes(self, values: list[Any], new: list[Any]) -> None:
+        for (holder, name), value in zip(self.inputs, new, strict=True):
+            _set_attribute(values[holder], name, value)
+
+    def changes(self, roots: list[Any]) -> list[Changed]:
+        return [self.places[i] for i in self.watch.changes(roots)]
+
+    def changed_inputs(self, before: list[Any], after: list[Any]) -> list[Changed]:
+        """The inputs whose structure, shapes or dtypes differ."""
+        signatures = zip(self._input_names, before, after, strict=True)
+        return [Changed(name, []) for name, old, new in signatures if old != new]
+
+
+def signatures_of(attributes: list[Any], data: list[Any]) -> list[Any]:
+    """A signature for each attribute. Their data is added to `data`."""
+    found: list[Any] = []
+    for value in attributes:
+        found.append([])
+        try:
+            split([value], data, [], found[-1])
+        except Traced:
+            found[-1] = None
+    return found
+
+
+def signature_of(arguments: tree.Tree, data: list[Any]) -> tuple[list[Any], object]:
+    """Objects often share their parameters, so what is shared is part of the signature."""
+    return signatures_of(arguments[2], data), aliases(arguments)
+
+
+def _set_attribute(holder: object, name: str, value: object) -> None:
+    if read(ATTRIBUTE, holder, name) is value:
+        return
+    if value is MISSING:
+        object.__delattr__(holder, name)
+    else:
+        object.__setattr__(holder, name, value)
+
+
+def _is_attribute(link: Link) -> bool:
+    """Whether this is an attribute of an argument or of `self`."""
+    return link.is_given and link.access is ATTRIBUTE and bool(link.parent and link.parent.is_users)
+
+
+def _attributes_above(link: Link) -> Iterator[Attribute]:
+    """The attributes that hold this place, directly or in containers."""
+    while link.parent is not None and link.access in (ATTRIBUTE, ITEM):
+        if _is_attribute(link):
+            yield type(link.parent.value), link.key
+        if not tree.is_container(link.parent.value):
+            break
+        link = link.parent
+
+
+def _can_be_an_input(x: tree.Tree) -> bool:
+    """Whether it holds only data and settings. A bare integer is a size or a counter."""
+    try:
+        leaves = tree.flatten_whole(x)[0]
+    except InputError:
+        return False
+    data = [leaf for leaf in leaves if is_data(leaf) and not isinstance(leaf, Tracer)]
+    if not all(is_atom(leaf) or is_data(leaf) for leaf in leaves):
+        return False
+    return not all(isinstance(leaf, (int, np.integer, np.bool_)) for leaf in data)
+
+
+def _asks_for_types(names: Names) -> bool:
+    """Whether the code could tell a recorded value from the array or the float that it replaces."""
+    used = names.variables | names.attributes
+    asks = not used.isdisjoint({"isinstance", "type"}) and not used.isdisjoint(_NUMBER_TYPES)
+    return asks or "isscalar" in used
+
+
+def _classes_in(x: tree.Tree) -> list[Link]:
+    """The classes of a tree's nodes and what is fixed in them, as they too may reach state."""
+    found, structures = {}, [tree.flatten_whole(x)[1]]
+    for structure in structures:
+        structures += structure.children
+        if structure.kind not in (None, tuple, list, dict):
+            found[id(structure.kind)] = root(structure.kind, structure.kind.__name__)
+            for leaf in tree.leaves(structure.extra.static.value):
+                if not is_atom(leaf) and is_users(type(leaf).__module__):
+                    found[id(leaf)] = root(leaf, structure.kind.__name__)
+    return list(found.values())
+
+
+class Survey:
+    """The state just before a recording. Unlike its guard, it holds the objects themselves."""
+
+    def __init__(self, roots: list[Any], arguments: tree.Tree, varying: Collection[Attribute]):
+        """The roots are the function and the objects among its arguments."""
+        self.roots, self._arguments = roots, arguments
+        self._given = {id(part) for _, part in parts(arguments) if not isinstance(part, tuple)}
+        self._varying = varying
+        self.inputs: list[Link] = []
+        self.reach = self.walk(stops_at=self._stop_at_an_input)
+        if self.inputs and (any(map(_asks_for_types, self.reach.names)) or self._are_shared()):
+            self._varying, self._given, self.inputs = (), set(), []
+            self.reach = self.walk(stops_at=self._stop_at_an_input)
+        self.guard = StateGuard(self.reach.links, len(roots), self.inputs)
+        self.values = [roots, *[link.value for link in self.reach.links]]
+        self._sources = self._sources_of_draws()
+
+    def walk(self, **options: Any) -> Reach:
+        roots = [root(x, getattr(type(x), "__name__", ""), is_given=True) for x in self.roots]
+        home = package_of(self.roots[0]) if roots else ""
+        return Reach([*roots, *(_classes_in(self._arguments) if roots else ())], home, **options)
+
+    def _stop_at_an_input(self, link: Link) -> list[Link] | None:
+        x = link.value
+        if not (link.parent and _is_attribute(link)):
+            return None
+        varies = (type(link.parent.value), link.key) in self._varying or id(x) in self._given
+        if not (type(x) is np.random.Generator or (varies and _can_be_an_input(x))):
+            return None
+        self.inputs.append(link)
+        return _classes_in(x)
+
+    def _are_shared(self) -> bool:
+        """Whether a write into an input could be seen by some other way than through an input."""
+        inputs = {id(x): x for link in self.inputs for _, x in parts(link.value)}
+        mutable = [x for x in inputs.values() if not isinstance(x, (tuple, *GENERATORS))]
+        if any(map(self.reach.has, mutable)):
+            return True
+        reached = (link.value for link in self.reach.links if self.reach.has(link.value))
+        captured = [x for x in reached if is_array(x)]
+        return overlaps([x for x in mutable if is_array(x)], captured)
+
+    def holds_traced_values(self) -> bool:
+        """Whether a transform in another thread is at work on this state."""
+        for link in self.reach.links:
+            x = link.value._tracer if type(link.value) is draws.RecordedGenerator else link.value
+            if isinstance(x, Tracer) and x._owner.level and not x._owner.finished:
+                return True
+        return False
+
+    def may_seed_a_generator(self) -> bool:
+        names = (piece.variables | piece.attributes for piece in self.reach.names)
+        return not all(map(draws.SEEDERS.isdisjoint, names))
+
+    @contextmanager
+    def replaced(self, attributes: list[Any]) -> Iterator[None]:
+        """Put these in the input attributes for a while. Then the list has what was left there."""
+        originals = [link.value for link in self.inputs]
+        with _swapping:
+            if not all(map(operator.is_, self.guard.attributes(self.values), originals)):
+                raise JitError(
+                    "another thread changed an object while jit was about to record a call on it.",
+                    "Let one thread at a time use an object that any of them changes.",
+                )
+            self.guard.write_attributes(self.values, attributes)
+        try:
+            yield
+        finally:
+            attributes[:] = self.guard.attributes(self.values)
+            self.guard.write_attributes(self.values, originals)
+
+    def _sources_of_draws(self) -> list[tuple[str, object, object]]:
+        sources = list(draws.global_generators().items()) if self.roots else []
+        for link in self.reach.links:
+            is_foreign = not link.is_users or isinstance(link.value, GENERATORS)
+            if is_foreign and draws.can_be_drawn_from(link.value):
+                sources.append((f"`{link.name()}`", link.value))
+        return [(name, x, draws.position(x)) for name, x in sources]
+
+    def aftermath(self, repeated: Sequence[Function], data: list[Any]) -> tuple[list[Changed], str]:
+        """What the function has changed, and the name of a source that it has drawn from, if any.
+
+        `repeated` is the code that a program calls each time, such as a hook. What only that code
+        can reach is its own affair, and is no longer guarded once it has changed.
+        """
+        links = self.reach.links
+        changed = list(self.guard.watch.changes(self.roots))
+        recorded = set(map(id, data))
+        moved = [(name, x) for name, x, then in self._sources if draws.position(x) != then]
+        drawn = [(name, x) for name, x in moved if id(x) not in recorded]
+        if repeated and (changed or drawn):
+            direct = self._walk_around(repeated)
+            places = {(id(x.parent.value), x.key) for x in direct.links if x.parent}
+            own = [i for i in changed if not _is_among(links[i], places, direct)]
+            self.guard.watch.ignore(own)
+            changed = list(self.guard.watch.changes(self.roots))
+            drawn = [(name, x) for name, x in drawn if direct.has(x) or not self.reach.has(x)]
+        changed += [links.index(link) for link in self._replaced_holders()]
+        return [self.guard.places[i] for i in changed], drawn[0][0] if drawn else ""
+
+    def _replaced_holders(self) -> Iterator[Link]:
+        """A watch takes one dataclass for another, but an input belongs to the very object."""
+        for link in self.inputs:
+            while (link := link.parent or link).parent is not None:
+                if read(link.access, link.parent.value, link.key) is not link.value:
+                    yield link
+
+    def _walk_around(self, repeated: Sequence[Function]) -> Reach:
+        layers = [layer for f in repeated for layer in layers_of(f)]
+        code: set[CodeType] = {f.__code__ for f in layers if isinstance(f, FunctionType)}
+        # The hook `history.append` has no code of its own, so its list is left out in its place.
+        sinks = {id(f.__self__) for f in layers if isinstance(f, BuiltinFunctionType)}
+        reach = self.walk(left_out=code, stops_at=lambda x: () if id(x.value) in sinks else None)
+        reach.links = [link for link in reach.links if id(link.value) not in sinks]
+        return reach
+
+
+def _is_among(link: Link, places: Collection[tuple[int, Any]], reach: Reach) -> bool:
+    if link.parent is None or reach.has(link.value):
+        return True
+    return (id(link.parent.value), link.key) in places

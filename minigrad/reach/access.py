@@ -1,0 +1,70 @@
+"""The ways in which one object holds another: as an entry, an attribute or a variable."""
+
+import collections
+import contextlib
+import operator
+import sys
+from collections.abc import Callable
+from types import CellType, FunctionType, MemberDescriptorType
+from typing import Any, NamedTuple
+
+MISSING: Any = object()  # stands for a name that is not bound
+SEQUENCES = (tuple, list, collections.deque)
+
+
+class Access(NamedTuple):
+    read: Callable[[Any, Any], Any]  # (holder, key) -> the value
+    write: Callable[[Any, Any, Any], None] | None  # (holder, key, value)
+    spelling: str  # how the user would write it
+
+
+def _cell(function: FunctionType, name: str) -> CellType:
+    assert function.__closure__ is not None
+    return function.__closure__[function.__code__.co_freevars.index(name)]
+
+
+ITEM = Access(operator.getitem, operator.setitem, "{holder}[{key!r}]")
+# This passes over a class's own `__getattr__` and `__setattr__`, so no code of the user's runs.
+ATTRIBUTE = Access(object.__getattribute__, object.__setattr__, "{holder}.{key}")
+# Of a class or a module.
+MEMBER = Access(lambda owner, name: vars(owner).get(name, MISSING), setattr, "{holder}.{key}")
+GLOBAL = Access(
+    lambda function, name: function.__globals__.get(name, MISSING),
+    lambda function, name, value: operator.setitem(function.__globals__, name, value),
+    "{key}",
+)
+CELL = Access(
+    lambda function, name: _cell(function, name).cell_contents,
+    lambda function, name, value: setattr(_cell(function, name), "cell_contents", value),
+    "{key}",
+)
+DEFAULTS = Access(getattr, setattr, "{holder}.{key}")
+IMPORT = Access(lambda _, name: sys.modules.get(name, MISSING), None, "{key}")
+CONVERTED = Access(lambda holder, convert: convert(holder), None, "{holder}")
+
+
+def read(access: Access, holder: object, key: object) -> Any:
+    """The value, or `MISSING` if there is none: the holder may have changed in any way."""
+    try:
+        return access.read(holder, key)
+    except (AttributeError, LookupError, TypeError, ValueError):
+        return MISSING
+
+
+def attributes_of(x: object) -> dict[str, Any]:
+    """The attributes that an object itself stores, in its `__dict__` and its slots."""
+    found = dict(vars(x)) if type(x).__dictoffset__ else {}
+    for base in type(x).__mro__:
+        if "__slots__" in vars(base):
+            for name, member in vars(base).items():
+                if isinstance(member, MemberDescriptorType):
+                    with contextlib.suppress(AttributeError):
+                        found[name] = member.__get__(x)
+    return found
+
+
+def items_of(x: object) -> dict[Any, Any]:
+    """The entries of a dict or a sequence, by key or index. Anything else has none."""
+    if isinstance(x, dict):
+        return dict(x)
+    return dict(enumerate(x)) if isinstance(x, SEQUENCES) else {}
