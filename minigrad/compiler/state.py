@@ -139,7 +139,7 @@ def _classes_in(x: tree.Tree) -> list[Link]:
         structures += structure.children
         if structure.kind not in (None, tuple, list, dict):
             found[id(structure.kind)] = root(structure.kind, structure.kind.__name__)
-            for leaf in tree.leaves(structure.extra.static.value):
+            for leaf in tree.leaves(structure.extra and structure.extra.static.value):
                 if not is_atom(leaf) and is_users(type(leaf).__module__):
                     found[id(leaf)] = root(leaf, structure.kind.__name__)
     return list(found.values())

@@ -21,7 +21,8 @@ from minigrad.errors import MinigradError, RuleError, messages
 from minigrad.operands.conversion import packed
 from minigrad.operands.copies import current_value, private_copy, read_only, without_derivatives
 from minigrad.registry.declared import Chain, Declared, Hook, NoDerivative
-from minigrad.registry.primitive import is_elementwise
+from minigrad.registry.primitive import NonDifferentiable, is_elementwise
+from minigrad.registry.solvers import warn_if_in_solver
 from minigrad.registry.spelling import keywords_of
 from minigrad.typing import Args, Array, Function, Kwargs
 
@@ -73,6 +74,8 @@ def call_rule(rule: Rule, first: Args, args: Args, kwargs: Kwargs) -> tuple[Arra
 
 def call_without_derivative(func: Function, /, *args: Any, **kwargs: Any) -> Any:
     """Make a non-differentiable call: on plain values, and with nothing put on a tape."""
+    if not isinstance(func, NonDifferentiable):  # which says that the user wants a constant
+        warn_if_in_solver(args, func)
     if type(func) is np.ufunc:  # it runs no code of the user's, and returns new arrays
         return bind(func, [drop_derivative(arg) for arg in args], kwargs)
     with paused():  # the function may close over traced values, too
