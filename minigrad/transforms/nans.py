@@ -23,7 +23,8 @@ from minigrad.registry.adapt import call_rule
 from minigrad.registry.discovery import own_rules
 from minigrad.registry.plugins import observing
 from minigrad.registry.primitive import primitive
-from minigrad.typing import Args, Array, Kwargs, Pullback, Tangents
+from minigrad.transforms.strong_products import as_product, is_product
+from minigrad.typing import Args, Array, Function, Kwargs, Pullback, Tangents
 
 
 @primitive(pure=True, elementwise=True)
@@ -112,13 +113,43 @@ def _rrule_with_strong_zeros(rule: Rule, wanted: Args, /, *args: Any, **kwargs: 
     return y, strong_pullback
 
 
+@np.errstate(invalid="ignore")
+def _product_frule(rule: Rule, tangents: Tangents, /, *args: Any) -> Any:
+    if (result := call_rule(rule, tangents, args, {})) is None:
+        return None
+    return result[0], _repaired(result[1], as_product(*args).tangent(tangents))
+
+
+def _product_rrule(rule: Rule, wanted: Args, /, *args: Any) -> Any:
+    if (result := call_rule(rule, wanted, args, {})) is None:
+        return None
+    (y, pullback), product = result, as_product(*args)
+
+    @np.errstate(invalid="ignore")
+    def strong_pullback(dy: Array) -> Tangents:
+        strong = [product.cotangent(dy, i) if needed else ZERO for i, needed in enumerate(wanted)]
+        plain = pullback(dy)
+        messages.check_cotangents(rule, plain, len(args))
+        triples = zip(wanted, plain, strong, strict=True)
+        return tuple(_repaired(*pair) if needed else ZERO for needed, *pair in triples)
+
+    return y, strong_pullback
+
+
 class _StrongZeros(Observer):
-    """An elementwise rule, given ones, returns its slopes. We then do the multiplying."""
+    """An elementwise rule, given ones, returns its slopes. We then do the multiplying.
+
+    The slopes of a matrix product are its operands.
+    """
 
     def around(self, run: Run, rule: Rule, args: Args, kwargs: Kwargs) -> Array:
+        call: Function
         never_multiplies = rule.func in (strong_multiply, np.add, np.subtract, np.negative)
         if rule.kind in ("frule", "rrule") and rule.elementwise and not never_multiplies:
             call = _frule_with_strong_zeros if rule.kind == "frule" else _rrule_with_strong_zeros
+            rule = replace(rule, call=partial(call, rule), selective=True)
+        elif rule.kind in ("frule", "rrule") and is_product(rule.func) and not kwargs:
+            call = _product_frule if rule.kind == "frule" else _product_rrule
             rule = replace(rule, call=partial(call, rule), selective=True)
         return run(rule, args, kwargs)
 
@@ -127,7 +158,7 @@ _STRONG_ZEROS = _StrongZeros()
 
 
 def strong_zeros() -> AbstractContextManager[None]:
-    """Let an exact zero beat an infinite or NaN factor in every elementwise rule.
+    """Let an exact zero beat an infinite or NaN factor, in elementwise rules and matrix products.
 
     The branch that `np.where` discards then cannot poison a gradient. It is opt-in because it is
     not always right: it gives `cos(sqrt(x))` the slope 0 at 0, where the limit is -1/2.

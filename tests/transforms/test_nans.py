@@ -116,3 +116,54 @@ class TestDebugNans:
         with mg.debug_nans():
             got = derivative(lambda x: np.sum(np.where(np.isnan(data), 0, x + data)))(X)
         assert_array_equal(got, [0.0, 1.0])
+
+
+PRODUCTS = [
+    np.matmul,
+    np.dot,
+    lambda a, x: x @ a.T,
+    lambda a, x: np.einsum("ij,j->i", a, x),
+    lambda a, x: np.tensordot(a, x, 1),
+    lambda a, x: np.vecdot(a, x),
+    lambda a, x: (a[None, None] @ np.stack([x, x])[:, None, :, None])[0, 0, :, 0],
+    lambda a, x: mg.vmap(np.dot, (0, None))(a, x),
+]
+
+
+@pytest.mark.parametrize("product", PRODUCTS)
+@pytest.mark.parametrize("inner", [forward, reverse])
+def test_strong_zeros_in_a_matrix_product(product, inner):
+    data = np.array([[1.0, 2.0], [np.nan, np.inf], [3.0, -1.0]])
+    complete, x = data[[0, 2]], np.array([1.0, 3.0])  # the last residual is 0, yet has curvature
+
+    def loss(x):
+        return np.sum(np.where([True, False, True], product(data, x) ** 2, 0.0))
+
+    with mg.strong_zeros():
+        assert_allclose(inner(loss)(x), 2 * complete.T @ complete @ x)
+        assert_allclose(mg.jit(inner(loss))(x), 2 * complete.T @ complete @ x)
+        for outer in (forward, reverse):
+            assert_allclose(outer(inner(loss))(x), 2 * complete.T @ complete)
+    assert np.isnan(mg.grad(loss)(x)).all()
+
+
+@pytest.mark.parametrize("derivative", [forward, reverse])
+def test_a_zero_entry_of_a_matrix_beats_an_infinite_slope(derivative):
+    a = np.array([[0.0, 2.0], [1.0, 1.0], [-1.0, 0.0]])
+    with mg.strong_zeros():
+        got = derivative(lambda x: a @ np.sqrt(x))(np.array([0.0, 1.0]))
+    assert_array_equal(got, [[0, 1], [np.inf, 0.5], [-np.inf, 0]])
+
+
+def test_strong_zeros_keep_the_nans_that_no_zero_meets():
+    a = np.array([[np.inf, np.inf, 1.0], [np.inf, -np.inf, 1.0], [np.nan, 1.0, 1.0]])
+    with mg.strong_zeros():
+        _, dy = mg.jvp(lambda x: a @ x, (np.ones(3),), (np.array([1.0, 2.0, 0.0]),))
+    assert_array_equal(dy, [np.inf, np.nan, np.nan])
+
+
+def test_strong_zeros_change_no_finite_product():
+    rng = np.random.default_rng(0)
+    a, b = rng.normal(size=(2, 1, 2, 3)) + 1j, rng.normal(size=(2, 3, 1)) * (1 - 2j)
+    with mg.strong_zeros():
+        mg.check_grads(lambda a, b: np.einsum("...ij,...jk", a, b) * (a @ b), a, b)

@@ -34,6 +34,9 @@ def contract(a: Array, b: Array, labels: Labels) -> Array:
     return np.einsum(f"{left},{right}->{result}", a, b)
 
 
+vars(contract)["takes_labels"] = True  # so that `strong_zeros` knows it for a matrix product
+
+
 def as_matmul(a: Array, b: Array, labels: Labels, sizes: dict[str, int]) -> Array:
     left, right, result = labels
     stack = [c for c in result if c in left and c in right]
