@@ -5,9 +5,11 @@ function of them. Their vectors have no derivative: they give NaN if they are us
 other vectors alone. Taking 0/0 as 0 would be wrong, since for V f(w) Vᴴ the limit is f'(w).
 """
 
+import warnings
+
 import numpy as np
 
-from minigrad import primitive, stop_gradient
+from minigrad import DerivativeWarning, primitive, stop_gradient
 from minigrad.extend import conj
 from minigrad.rules.linalg import rules
 from minigrad.rules.linalg.matrices import adjoint, diagonal, identity, is_zero, transposed
@@ -101,6 +103,33 @@ def tells_apart(columns: Array, dw: Array) -> Array:
     if is_zero(dw):
         return pairs
     return pairs | (np.abs(gaps(dw)) > epsilon(dw) ** 0.5 * largest(np.abs(dw))[..., None])
+
+
+@primitive(effect=True, elementwise=True, inline=False)
+def warn_of_hidden_part(is_doubtful: Array) -> Array:
+    """A primitive, so that `vmap` can call it, and a compiled program calls it every time."""
+    if is_doubtful.any():
+        warnings.warn(
+            "two eigenvalues or singular values are exactly equal, or a singular value is 0, and "
+            "their vectors got a cotangent of 0. The gradient is right if they are unused. For "
+            "V f(w) Vᵀ with f(w) = 0 there, it misses a part. Forward mode tells the two apart: it "
+            "gives NaN for the second. Use logm, expm or sqrtm of minigrad_scipy.linalg for that.",
+            DerivativeWarning,
+            stacklevel=2,
+        )
+    return is_doubtful
+
+
+def check_hidden_part(w: Array, dw: Array, matters: Array, lone: Array = False) -> None:
+    """Warn where a pullback cannot tell unused vectors from vectors that were multiplied by 0.
+
+    The derivative of V f(w) Vᴴ has the factors (f(w[j]) - f(w[i])) / (w[j] - w[i]). If f is 0 at
+    equal values, then the pullback gets only zeros, though the limit f'(w) need not be 0. Values
+    that differ by rounding do not both give exactly 0. `lone` marks values in doubt on their own.
+    """
+    if not is_zero(dw):
+        hidden = (gaps(w) == 0) & off_diagonal(w) & ~matters
+        warn_of_hidden_part(np.any((np.any(hidden, axis=-1) | lone) & ~np.isnan(dw)))
 
 
 def weighted_sum(u: Array, weights: Array, v: Array, arbitrary: Array) -> Array:

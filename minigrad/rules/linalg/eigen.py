@@ -13,6 +13,7 @@ from minigrad.rules.common import is_complex
 from minigrad.rules.linalg import rules
 from minigrad.rules.linalg.degeneracy import (
     Phase,
+    check_hidden_part,
     epsilon,
     first_row,
     is_singular,
@@ -51,7 +52,9 @@ def cotangent(w: Array, v: Array, left: Array, dy: Tangents, normalise: Function
     dw, dv = dy
     if is_zero(dv):
         return weighted_sum(left, shared(dw, w), v, np.any(ties(w), axis=-1))
-    coupling = over_gaps(adjoint(v) @ normalise(dv), conj(w), tells_apart(used(dv), dw))
+    matters = tells_apart(used(dv), dw)
+    check_hidden_part(w, dw, matters)
+    coupling = over_gaps(adjoint(v) @ normalise(dv), conj(w), matters)
     if not is_zero(dw):
         coupling = coupling + diagonal_matrix(shared(dw, w))
     return left @ coupling @ adjoint(v)

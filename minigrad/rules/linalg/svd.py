@@ -15,6 +15,7 @@ from minigrad.rules.common import is_complex, or_zeros
 from minigrad.rules.linalg import rules
 from minigrad.rules.linalg.degeneracy import (
     Phase,
+    check_hidden_part,
     first_row,
     kink,
     largest,
@@ -109,6 +110,10 @@ def tall_cotangent(full: Array, s: Array, v: Array, dfull: Array, ds: Array, dv:
         dv = dv + Phase(v, first_row(v)).cotangent((u, du), (v, dv))
     columns = used(or_zeros(du, u, u)) | used(or_zeros(dv, v, v))
     matters = tells_apart(columns, ds)
+    if not is_zero(du):  # U f(s) Vᴴ also has the factors f(s) / s
+        check_hidden_part(s, ds, matters, lone=(s == 0) & ~columns & (or_zeros(ds, s, s) == 0))
+    else:
+        check_hidden_part(s, ds, matters)
     left, right = adjoint(u) @ du, adjoint(v) @ dv
     together = over_gaps(left + right, s, matters)
     against = over_sums(left - right, s, matters)
