@@ -5,7 +5,9 @@ ndarray. One that holds traced scalars keeps every derivative, at the price of a
 each entry. Much of NumPy and SciPy fails on one, and `explained` rewords those errors.
 """
 
+import importlib
 import re
+import sys
 import traceback
 from itertools import takewhile
 from types import FrameType
@@ -15,7 +17,15 @@ import numpy as np
 
 from minigrad.core.pausing import is_paused
 from minigrad.errors import MinigradError, TracedConversionError, TracedWriteError
-from minigrad.errors.location import callers, is_library, module_of, source_line, users_frame
+from minigrad.errors.location import (
+    callers,
+    is_library,
+    is_solver,
+    module_of,
+    source_line,
+    users_frame,
+)
+from minigrad.errors.messages import PRIMITIVE_FIX, solver_fix
 from minigrad.operands.conversion import MASKED_FIX, MATRIX_FIX, SPARSE_FIX, traces_of
 
 MOST_ENTRIES = 20_000
@@ -26,7 +36,9 @@ _USE_SCIPY = (
     "stats`\n(the plugin minigrad-scipy). If it comes from there already, the plugin has no rule "
     "for it:\nwrap the call in an mg.primitive and give it one."
 )
-_USE_PRIMITIVE = "Write it in NumPy calls, or wrap the call in an mg.primitive and give it a rule."
+_SOLVE_DENSE = (
+    "Use np.linalg on m.toarray(), or wrap the call in an mg.primitive and give it a rule."
+)
 _DRAW_FIRST = (
     "Draw with constant parameters and transform the draw, as in mu + sigma * rng.normal(size=n),\n"
     "or pass mg.stop_gradient(x) if you want a constant."
@@ -62,19 +74,19 @@ def _package(frame: FrameType) -> str:
     return ".".join(module.split(".")[:2])
 
 
-def _unfit_caller() -> str | None:
-    """The outermost package between the user's line and here that cannot take traced scalars."""
-    libraries = takewhile(lambda frame: is_library(module_of(frame)), callers())
-    packages = [_package(frame) for frame in libraries]
-    return next((p for p in reversed(packages) if p in _CANNOT_TAKE_OBJECTS), None)
+def _unfit_caller() -> FrameType | None:
+    """The outermost call between the user's line and here that cannot take traced scalars."""
+    libraries = list(takewhile(lambda frame: is_library(module_of(frame)), callers()))
+    return next((f for f in reversed(libraries) if _package(f) in _CANNOT_TAKE_OBJECTS), None)
 
 
 def refuse_unfit_callers() -> None:
-    if package := _unfit_caller():
+    if frame := _unfit_caller():
+        package = _package(frame)
         what = {"numpy.ma": "a masked array", "numpy.matrixlib": "np.matrix"}.get(package, package)
         raise TracedConversionError(
             f"{what} converted a traced value to a plain array, which would drop its derivative.",
-            _CANNOT_TAKE_OBJECTS[package],
+            _fix_for([frame]),
         )
 
 
@@ -101,32 +113,47 @@ def unpack(x: Any) -> np.ndarray[Any, Any]:
     return entries.reshape(x.shape).copy()
 
 
-def _site(error: BaseException) -> tuple[str | None, list[str]]:
-    """The user's last line in a traceback, and the libraries at work there, outermost first."""
+def _site(error: BaseException) -> tuple[str | None, list[FrameType]]:
+    """The user's last line in a traceback, and the library calls at work there, outermost first."""
     line_numbers = dict(traceback.walk_tb(error.__traceback__))
-    packages: list[str] = []
+    calls: list[FrameType] = []
     for frame in line_numbers:
         if not is_library(module := module_of(frame)):
             # A compiled solver goes on calling back after our error, which then surfaces here.
-            packages = [package for package in packages if package.startswith("scipy.")]
+            calls = [call for call in calls if _package(call).startswith("scipy.")]
         elif module.startswith(("numpy.", "scipy.")):
-            packages.append(_package(frame))
+            calls.append(frame)
     users = users_frame(line_numbers)
     line = source_line(users.f_code.co_filename, line_numbers[users]) if users else None
-    return line, packages
+    return line, calls
 
 
-def _fix_for(packages: list[str]) -> str | None:
+def _plugin_lacks(package: str, name: str) -> bool:
+    """Whether minigrad_scipy is known to give SciPy's own function for this name."""
+    try:
+        plugin = importlib.import_module(f"minigrad_{package}")
+    except ImportError:
+        return False
+    original = getattr(sys.modules[package], name, None)
+    return original is not None and getattr(plugin, name, None) is original
+
+
+def _fix_for(calls: list[FrameType]) -> str | None:
     """The advice for a library in which a change of NumPy's import cannot help."""
-    for package in packages:
+    for frame in calls:
+        package, module = _package(frame), module_of(frame)
+        if is_solver(module):
+            return f"{solver_fix(package)}\nOr wrap the call in an mg.primitive and give it a rule."
+        if module.startswith("scipy.sparse.linalg."):
+            return _SOLVE_DENSE
+        if package in _PARTLY_IN_THE_PLUGIN or _CANNOT_TAKE_OBJECTS.get(package) is _USE_SCIPY:
+            return PRIMITIVE_FIX if _plugin_lacks(package, frame.f_code.co_name) else _USE_SCIPY
         if package in _CANNOT_TAKE_OBJECTS:
             return _CANNOT_TAKE_OBJECTS[package]
         if package == "numpy.random":
             return _DRAW_FIRST
-        if package in _PARTLY_IN_THE_PLUGIN:
-            return _USE_SCIPY
         if package.startswith("scipy.") and "._" not in package:
-            return _USE_PRIMITIVE
+            return PRIMITIVE_FIX
     return None
 
 
@@ -141,12 +168,12 @@ def _uncovered(error: Exception) -> Exception:
 
 def explained(error: Exception, made_objects: bool) -> Exception:
     """Our own error for one that NumPy or SciPy raised because of a traced value."""
-    line, packages = _site(error)
-    fix, error = _fix_for(packages), _uncovered(error)
+    line, calls = _site(error)
+    fix, error = _fix_for(calls), _uncovered(error)
     message = str(error)
     if isinstance(error, TracedConversionError) and fix and not message.endswith(fix):
         return TracedConversionError(message.partition("\n  ")[0], fix, line=line)
-    if made_objects and packages and isinstance(error, TracedWriteError) and "scalar" in message:
+    if made_objects and calls and isinstance(error, TracedWriteError) and "scalar" in message:
         return _object_array_error("it writes into one of the entries", fix, line)
     if isinstance(error, MinigradError):
         return error

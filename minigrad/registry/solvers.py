@@ -8,19 +8,23 @@ compares values to decide when to stop, so it is enough to look at the stack on 
 import sys
 from weakref import WeakSet
 
+import numpy as np
+
 from minigrad.core.tracing import Trace, running
 from minigrad.errors import DerivativeWarning, warn
 from minigrad.errors.location import solver_inside
 from minigrad.errors.messages import solver_fix
 from minigrad.operands.conversion import traces_of
-from minigrad.typing import Args
+from minigrad.typing import Args, Function
 
 _warned: WeakSet[Trace] = WeakSet()
 
 
-def warn_if_in_solver(args: Args) -> None:
-    """Call this where `args` decide something that has no derivative, such as a comparison."""
+def warn_if_in_solver(args: Args, func: Function | None = None) -> None:
+    """Call this where `args` go into a `func` that has no derivative, such as a comparison."""
     if "scipy.optimize" not in sys.modules and "scipy.integrate" not in sys.modules:
+        return
+    if func is np.isnan or func is np.isfinite:  # these validate a value, and steer nothing
         return
     outermost = None
     for arg in args:

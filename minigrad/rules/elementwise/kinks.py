@@ -70,10 +70,14 @@ def sign_rrule(z: Array) -> tuple[Array, Pullback] | None:
     return phase, lambda dy: (phase_tangent(phase, z, dy),)
 
 
-@rules.decompose(np.sign)
+@primitive(pure=True, elementwise=True)
 def real_sign(x: Array) -> Array:
-    """On the real line it is a step, and so a constant."""
-    return np.sign(drop_derivative(x))
+    """On the real line it is a step, and so has no derivative, like `np.floor`."""
+    return np.sign(x)
+
+
+rules.non_differentiable(real_sign)
+rules.decompose(np.sign)(lambda x: real_sign(x))
 
 
 @rules.decompose(np.angle)
