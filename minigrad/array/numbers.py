@@ -14,9 +14,13 @@ from minigrad.array.traced import ObjectScalar, TracedArray
 from minigrad.core.tracing import bind
 from minigrad.core.values import NUMBERS
 from minigrad.operands.conversion import raw_value
-from minigrad.typing import Args, Array, Function, Kwargs
+from minigrad.typing import Array, Function, Kwargs
 
 _NO_KEYWORDS: Kwargs = {}
+_GIVE_TRUTH = {
+    *(np.less, np.less_equal, np.greater, np.greater_equal, np.equal, np.not_equal),
+    *(np.bitwise_and, np.bitwise_or, np.bitwise_xor),
+}
 
 
 def is_python_number(x: object) -> bool:
@@ -34,7 +38,7 @@ def as_given(tracer: Array, given: object) -> Array:
 def _as_number(new: Array) -> Array:
     kind = type(new)
     if kind is TracedArray:
-        new.__class__ = TracedNumber
+        new.__class__ = TracedTruth if new.dtype.kind == "b" else TracedNumber
     elif kind is np.bool_:
         return _TRUE if new else _FALSE
     elif kind is np.int64:
@@ -42,35 +46,31 @@ def _as_number(new: Array) -> Array:
     return new
 
 
-def _counted(operands: Args) -> Args:
-    """Python's arithmetic takes its truth values for the integers 0 and 1."""
-    return [x.astype(np.int64) if getattr(x, "dtype", None) is _BOOL else x for x in operands]
-
-
 def _unary(ufunc: np.ufunc) -> Function:
-    def method(self: Array) -> Array:
-        operands = _counted([self]) if self.dtype.kind == "b" else (self,)
-        return _as_number(bind(ufunc, operands, _NO_KEYWORDS))
-
-    return method
+    return lambda self: _as_number(bind(ufunc, (self,), _NO_KEYWORDS))
 
 
-def _binary(name: str, ufunc: np.ufunc, reflected: bool = False, counts: bool = False) -> Function:
+def _binary(name: str, ufunc: np.ufunc, reflected: bool = False) -> Function:
     inherited = getattr(TracedArray, f"__r{name}__" if reflected else f"__{name}__")
+    gives_number = ufunc not in _GIVE_TRUTH
 
     def method(self: Array, other: Array) -> Array:
-        if type(other) not in _PYTHONS and not is_python_number(other):
+        kind = type(other)
+        if kind is TracedArray:
+            return bind(ufunc, (other, self) if reflected else (self, other), _NO_KEYWORDS)
+        if kind not in _PYTHONS and not is_python_number(other):
             return inherited(self, other)
-        operands: Args = (other, self) if reflected else (self, other)
-        if counts and self._value.dtype is _BOOL:
-            operands = _counted(operands)
-        return _as_number(bind(ufunc, operands, _NO_KEYWORDS))
+        y = bind(ufunc, (other, self) if reflected else (self, other), _NO_KEYWORDS)
+        if gives_number and type(y) is TracedArray:  # the common case of the line below
+            y.__class__ = TracedNumber
+            return y
+        return _as_number(y)
 
     return method
 
 
-def _both_ways(name: str, ufunc: np.ufunc, counts: bool = True) -> tuple[Function, Function]:
-    return _binary(name, ufunc, False, counts), _binary(name, ufunc, True, counts)
+def _both_ways(name: str, ufunc: np.ufunc) -> tuple[Function, Function]:
+    return _binary(name, ufunc), _binary(name, ufunc, reflected=True)
 
 
 class TracedNumber(TracedArray):
@@ -86,11 +86,9 @@ class TracedNumber(TracedArray):
     __floordiv__, __rfloordiv__ = _both_ways("floordiv", np.floor_divide)
     __mod__, __rmod__ = _both_ways("mod", np.remainder)
     __pow__, __rpow__ = _both_ways("pow", np.power)
-    __lshift__, __rlshift__ = _both_ways("lshift", np.left_shift)
-    __rshift__, __rrshift__ = _both_ways("rshift", np.right_shift)
-    __and__, __rand__ = _both_ways("and", np.bitwise_and, counts=False)
-    __or__, __ror__ = _both_ways("or", np.bitwise_or, counts=False)
-    __xor__, __rxor__ = _both_ways("xor", np.bitwise_xor, counts=False)
+    __and__, __rand__ = _both_ways("and", np.bitwise_and)
+    __or__, __ror__ = _both_ways("or", np.bitwise_or)
+    __xor__, __rxor__ = _both_ways("xor", np.bitwise_xor)
     __lt__, __le__ = _binary("lt", np.less), _binary("le", np.less_equal)
     __gt__, __ge__ = _binary("gt", np.greater), _binary("ge", np.greater_equal)
     __eq__, __ne__ = _binary("eq", np.equal), _binary("ne", np.not_equal)
@@ -116,7 +114,29 @@ class TracedNumber(TracedArray):
         return self._boxed()
 
 
-class Truth(TracedNumber):
+class TracedTruth(TracedNumber):
+    """A comparison of Python numbers. In arithmetic with another it is the integer 0 or 1."""
+
+    __slots__ = ()
+
+
+def _as_integer(name: str) -> Function:
+    def method(self: Array, *others: Array) -> Array:
+        if all(map(is_python_number, others)):
+            self = self.astype(np.int64)
+        return getattr(TracedNumber, name)(self, *others)
+
+    return method
+
+
+for _name in "add sub mul truediv floordiv mod pow".split():
+    setattr(TracedTruth, f"__{_name}__", _as_integer(f"__{_name}__"))
+    setattr(TracedTruth, f"__r{_name}__", _as_integer(f"__r{_name}__"))
+for _name in "neg pos abs invert".split():
+    setattr(TracedTruth, f"__{_name}__", _as_integer(f"__{_name}__"))
+
+
+class Truth(TracedTruth):
     """A comparison that nothing traces: an `np.bool_`, with the arithmetic of Python's `bool`.
 
     `bool` itself would not do, as code that is written for arrays calls `(x > 0).any()`.
@@ -135,6 +155,5 @@ class Truth(TracedNumber):
         return np.bool_, (bool(self),)
 
 
-_BOOL = np.dtype(bool)
-_PYTHONS = NUMBERS | {TracedNumber, Truth}
+_PYTHONS = NUMBERS | {TracedNumber, TracedTruth, Truth}
 _TRUE, _FALSE = Truth(CONSTANTS, np.True_, 0), Truth(CONSTANTS, np.False_, 0)
