@@ -11,7 +11,8 @@ from minigrad.compiler.overlap import overlaps
 from minigrad.compiler.signature import Fixed, is_data
 from minigrad.core.values import is_array
 from minigrad.errors import JitError
-from minigrad.reach.access import ATTRIBUTE, ITEM, Access, attributes_of, items_of
+from minigrad.reach.access import ATTRIBUTE, ITEM, Access, items_of
+from minigrad.tree.attributes import attributes_of
 
 Place = tuple[Access, Any]  # an entry or an attribute of a container
 Path = tuple[Place, ...]

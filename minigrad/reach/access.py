@@ -1,11 +1,10 @@
 """The ways in which one object holds another: as an entry, an attribute or a variable."""
 
 import collections
-import contextlib
 import operator
 import sys
 from collections.abc import Callable
-from types import CellType, FunctionType, MemberDescriptorType
+from types import CellType, FunctionType
 from typing import Any, NamedTuple
 
 MISSING: Any = object()  # stands for a name that is not bound
@@ -49,18 +48,6 @@ def read(access: Access, holder: object, key: object) -> Any:
         return access.read(holder, key)
     except (AttributeError, LookupError, TypeError, ValueError):
         return MISSING
-
-
-def attributes_of(x: object) -> dict[str, Any]:
-    """The attributes that an object itself stores, in its `__dict__` and its slots."""
-    found = dict(vars(x)) if type(x).__dictoffset__ else {}
-    for base in type(x).__mro__:
-        if "__slots__" in vars(base):
-            for name, member in vars(base).items():
-                if isinstance(member, MemberDescriptorType):
-                    with contextlib.suppress(AttributeError):
-                        found[name] = member.__get__(x)
-    return found
 
 
 def items_of(x: object) -> dict[Any, Any]:

@@ -18,7 +18,8 @@ from minigrad.core.tangents import AbstractZero
 from minigrad.core.tracing import Tracer
 from minigrad.core.values import is_array, is_value
 from minigrad.operands.copies import same_bits
-from minigrad.reach.access import MISSING, SEQUENCES, attributes_of
+from minigrad.reach.access import MISSING, SEQUENCES
+from minigrad.tree.attributes import attributes_of
 
 WHOLE_BYTES = 2**18  # a larger array is compared at SPREAD entries
 SPREAD = 512
@@ -173,19 +174,29 @@ class Numbers(Kind):
     def __init__(self, x: np.ndarray[Any, Any]) -> None:
         super().__init__(x)
         self._layout = x.shape, x.dtype, x.strides
-        self._positions = _spread(x.size) if x.nbytes > WHOLE_BYTES else None
-        self._bytes = self._read(x)
+        self._bytes = np.ndarray.tobytes(x, "A")
 
     def matches(self, x: Any) -> bool:
-        if type(x) is not self._kind or (x.shape, x.dtype, x.strides) != self._layout:
-            return False
-        return self._read(x) == self._bytes
+        is_alike = type(x) is self._kind and (x.shape, x.dtype, x.strides) == self._layout
+        return is_alike and np.ndarray.tobytes(x, "A") == self._bytes
 
-    def _read(self, x: np.ndarray[Any, Any]) -> bytes:
+
+class SomeNumbers(Kind):
+    """A large NumPy array's layout, and a spread of its entries."""
+
+    def __init__(self, x: np.ndarray[Any, Any]) -> None:
+        super().__init__(x)
+        self._layout = x.shape, x.dtype, x.strides
+        self._positions, self._is_contiguous = _spread(x.size), x.flags.forc
+        self._bytes = self._sample(x)
+
+    def matches(self, x: Any) -> bool:
+        is_alike = type(x) is self._kind and (x.shape, x.dtype, x.strides) == self._layout
+        return is_alike and self._sample(x) == self._bytes
+
+    def _sample(self, x: np.ndarray[Any, Any]) -> bytes:
         x = np.asarray(x)
-        if self._positions is None:
-            return x.tobytes("A")
-        entries = x.ravel("K") if x.flags.forc else x.flat  # `ravel` must not copy
+        entries = x.ravel("K") if self._is_contiguous else x.flat  # `ravel` must not copy
         return entries[self._positions].tobytes()
 
 
@@ -237,7 +248,9 @@ def fingerprint(x: Any, is_users: bool) -> Fingerprint:
     if isinstance(x, Tracer):
         return Identity(x)
     if isinstance(x, np.ndarray):
-        return Kind(x) if x.dtype.hasobject else Numbers(x)
+        if x.dtype.hasobject:
+            return Kind(x)
+        return SomeNumbers(x) if x.nbytes > WHOLE_BYTES else Numbers(x)
     if isinstance(x, (dict, *SEQUENCES)):
         return Entries(x)
     if isinstance(x, FunctionType):

@@ -41,11 +41,11 @@ from minigrad.reach.access import (
     ITEM,
     MEMBER,
     Access,
-    attributes_of,
     items_of,
     read,
 )
 from minigrad.reach.fingerprints import holds_many_atoms, is_atom, is_table
+from minigrad.tree.attributes import attributes_of
 
 MOST_LINKS = 50_000
 GENERATORS = (np.random.Generator, np.random.RandomState, np.random.BitGenerator, random.Random)
