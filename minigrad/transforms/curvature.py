@@ -10,6 +10,9 @@ kink, and dropping it is the convention. The second is smooth, and it is all of 
 So where a second derivative meets a root that is exactly 0, an observer follows how each later
 value depends on that root, by forward mode. To the result of each operation it adds the missing
 term. That term is 0 and has slope 0, so only higher derivatives change.
+
+A look at an array on a device would make the host wait. So there, any root is taken to have zeros,
+and it is followed only as far as a square or a product.
 """
 
 import math
@@ -28,12 +31,13 @@ from minigrad.core.tangents import ZERO, AbstractZero
 from minigrad.core.tracing import Trace, bind, running
 from minigrad.core.trees import TreeForwardTrace
 from minigrad.core.unwrapping import drop_derivative
-from minigrad.devices.placement import on_device_of
+from minigrad.devices.placement import is_on_device, on_device_of
 from minigrad.errors import DerivativeWarning, MissingRuleError, warn
 from minigrad.operands.batches import holds_everywhere
 from minigrad.operands.conversion import conj, is_traced, raw_value, traces_of
 from minigrad.operands.copies import current_value
 from minigrad.registry.snapshot import Snapshot
+from minigrad.transforms.strong_products import is_product
 from minigrad.typing import Args, Array, Function, Kwargs
 
 # A call as a function from the operands that depend on a root to the leaves of its result.
@@ -41,6 +45,7 @@ Call = Callable[[Sequence[Array]], list[Array]]
 
 # While it is set, the observers of enclosing traces stand aside, so that a term is added once.
 _is_handled: ContextVar[bool] = ContextVar("is_handled", default=False)
+_CHOICES = (np.maximum, np.minimum, np.fmax, np.fmin, np.clip)
 _GOLDEN_RATIO = (1 + math.sqrt(5)) / 2
 
 
@@ -92,8 +97,8 @@ def _key(tracer: Array) -> tuple[int, int]:
     return id(tracer._value), id(tracer._payload)
 
 
-def _is_nowhere(condition: Array) -> bool:
-    return holds_everywhere(np.logical_not(condition))
+def _may_hold(condition: Array) -> bool:
+    return is_on_device(condition) or not holds_everywhere(np.logical_not(condition))
 
 
 class RootWatch(Observer):
@@ -128,7 +133,7 @@ class RootWatch(Observer):
         elif found:
             with _handled(), np.errstate(all="ignore"):
                 outputs, dependences = self._propagate(rule.func, args, kwargs, found, outputs)
-        if square and self._is_curved(result) and not _is_nowhere(is_zero := result == 0):
+        if square and self._is_curved(result) and _may_hold(is_zero := result == 0):
             if (squares := square(is_zero, *args, **kwargs)) is not None:
                 new, old = self._of_new_roots(square, args, is_zero, squares), dependences[0]
                 dependences = [new if old is None else Dependence(*map(np.add, old, new))]
@@ -191,13 +196,19 @@ class RootWatch(Observer):
     ) -> tuple[list[Array], list[Dependence | None]]:
         """The outputs with their missing terms, and how each depends on the roots."""
         ones, squares, labels, inverse_labels = zip(*found.values(), strict=True)
+        if func in _CHOICES:
+            args = _just_above_zero(args, found)
         fixed = _Expansion(self.snapshot, func, args, kwargs, list(found), drop_derivative)
         constant_ones = [drop_derivative(x) for x in ones]
         try:
             slopes, bends = fixed.first(constant_ones), fixed.second(constant_ones, constant_ones)
-            is_regular = all(_is_finite(x) for x in (*slopes, *bends))
         except MissingRuleError:  # it has a reverse rule only
-            is_regular = False
+            return outputs, [None] * len(outputs)
+        is_linear = all(isinstance(bend, AbstractZero) for bend in bends)
+        if on_device := is_on_device(ones[0]):
+            is_regular = is_linear or _is_quadratic(func, args)
+        else:
+            is_regular = all(_is_finite(x) for x in (*slopes, *bends))
         if not is_regular:  # such as `1 / r`, whose derivatives are not finite anyway
             return outputs, [None] * len(outputs)
 
@@ -208,27 +219,44 @@ class RootWatch(Observer):
             slopes = varying.first(ones)
         parts = slopes, varying.first(squares), fixed.first(labels), fixed.first(inverse_labels)
         dependences = [Dependence(*fields) for fields in zip(*parts, strict=True)]
-        if not all(isinstance(bend, AbstractZero) for bend in bends):
+        if not is_linear:
             terms = varying.second(ones, squares)
             mixes = map(_differ, bends, fixed.second(labels, inverse_labels))
-            is_product = len({id(dependence) for dependence in found.values()}) > 1
+            has_two_sources = len({id(dependence) for dependence in found.values()}) > 1
             outputs = [
-                _with_term(*each, is_product)
+                _with_term(*each, has_two_sources)
                 for each in zip(outputs, terms, mixes, slopes, strict=True)
             ]
+            if on_device:
+                return outputs, [None] * len(outputs)
         return outputs, [d if self._is_alive(d) else None for d in dependences]
 
     def _is_alive(self, dependence: Dependence) -> bool:
         """Whether a value still has a kink. That of `r ** 2` is gone, so following it can stop."""
         if isinstance(dependence.labels, AbstractZero):
             return False
-        return self.is_third_order or not holds_everywhere(dependence.labels == 0)
+        return self.is_third_order or _may_hold(dependence.labels != 0)
 
 
 def _is_identity(args: Args, outputs: list[Array]) -> bool:
     if len(args) != 1 or len(inputs := tree.leaves(args)) != len(outputs):
         return False
     return all(raw_value(x) is raw_value(y) for x, y in zip(inputs, outputs, strict=True))
+
+
+def _just_above_zero(args: Args, found: dict[int, Dependence]) -> Args:
+    """The operands as if each root were tiny: `np.maximum(r, 0)` is all of `r`, and not a tie."""
+    moved = list(args)
+    for position, dependence in found.items():
+        step = drop_derivative(dependence.ones)
+        moved[position] = args[position] + step * np.finfo(step.dtype).tiny
+    return moved
+
+
+def _is_quadratic(func: Function, args: Args) -> bool:
+    if func is np.power:
+        return isinstance(args[1], (int, float)) and args[1] == 2
+    return func is np.square or func is np.multiply or is_product(func)
 
 
 def _is_finite(x: Array) -> bool:
@@ -241,7 +269,7 @@ def _differ(a: Array, b: Array) -> Array:
     return np.abs(a - b) > np.finfo(a.dtype).eps ** 0.5 * (np.abs(a) + np.abs(b))
 
 
-def _with_term(y: Array, term: Array, mixes: Array, slope: Array, is_product: bool) -> Array:
+def _with_term(y: Array, term: Array, mixes: Array, slope: Array, has_two_sources: bool) -> Array:
     """y + ½·term, where the term has ½·(r₁² + r₂²) for each product r₁·r₂ of two roots.
 
     That is exact for one root. Where an entry `mixes` different roots, as the square of a 1-norm
@@ -250,7 +278,7 @@ def _with_term(y: Array, term: Array, mixes: Array, slope: Array, is_product: bo
     """
     if isinstance(term, AbstractZero):
         return y
-    if is_product and not _is_nowhere(is_doubtful := mixes & (slope == 0)):
+    if has_two_sources and not is_on_device(y) and _may_hold(is_doubtful := mixes & (slope == 0)):
         warn(
             DerivativeWarning(
                 "two results of abs or of a norm, both exactly 0, were multiplied. The second "
@@ -259,7 +287,7 @@ def _with_term(y: Array, term: Array, mixes: Array, slope: Array, is_product: bo
             )
         )
         mixes = mixes & ~is_doubtful
-    return y + np.where(mixes, 0, term) / 2
+    return y + np.where(mixes | ~np.isfinite(term), 0, term) / 2
 
 
 class _Expansion:

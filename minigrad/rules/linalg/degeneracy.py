@@ -10,7 +10,7 @@ import warnings
 import numpy as np
 
 from minigrad import DerivativeWarning, primitive, stop_gradient
-from minigrad.extend import conj
+from minigrad.extend import conj, is_on_device
 from minigrad.rules.linalg import rules
 from minigrad.rules.linalg.matrices import adjoint, diagonal, identity, is_zero, transposed
 from minigrad.typing import Array
@@ -127,7 +127,7 @@ def check_hidden_part(w: Array, dw: Array, matters: Array, lone: Array = False) 
     equal values, then the pullback gets only zeros, though the limit f'(w) need not be 0. Values
     that differ by rounding do not both give exactly 0. `lone` marks values in doubt on their own.
     """
-    if not is_zero(dw):
+    if not (is_zero(dw) or is_on_device(w)):  # on a device, a look would make the host wait
         hidden = (gaps(w) == 0) & off_diagonal(w) & ~matters
         warn_of_hidden_part(np.any((np.any(hidden, axis=-1) | lone) & ~np.isnan(dw)))
 
