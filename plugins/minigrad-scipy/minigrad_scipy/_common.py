@@ -51,6 +51,16 @@ def log(x: Array) -> Array:
     return special.xlogy(1.0, x)
 
 
+def magnitude(x: Array, axis: Any) -> Array:
+    """A constant power of two near the largest entry along `axis`, or 1 if there is none.
+
+    Dividing by it rounds nothing, and leaves entries whose squares neither overflow nor underflow.
+    """
+    largest = np.max(np.abs(mg.stop_gradient(x)), axis=axis, keepdims=True, initial=0)
+    largest = np.where((largest > 0) & np.isfinite(largest), largest, 1)
+    return np.exp2(np.floor(np.log2(largest / 2 + np.finfo(largest.dtype).tiny)))
+
+
 def unsupported(what: str, fix: str) -> NoReturn:
     raise mg.MissingRuleError(f"minigrad-scipy cannot differentiate {what}.", fix)
 

@@ -8,13 +8,14 @@ import numpy as np
 
 import minigrad as mg
 from minigrad.typing import Function
-from minigrad_scipy._rules import rules
+from minigrad_scipy._rules import private_rules, rules
 
 
 def _is_special_ufunc(func: Function) -> bool:
     if not isinstance(func, np.ufunc):
         return False
-    found = getattr(sys.modules.get("scipy.special"), func.__name__, None)
+    home = "scipy.special._ufuncs" if func.__name__.startswith("_") else "scipy.special"
+    found = getattr(sys.modules.get(home), func.__name__, None)
     return bool(getattr(found, "__wrapped__", found) == func)
 
 
@@ -23,7 +24,7 @@ def _lookup(
 ) -> Function | None:
     if _is_special_ufunc(func):
         importlib.import_module("minigrad_scipy._ufuncs")
-    return rules.lookup(hook, func)
+    return rules.lookup(hook, func) or private_rules.lookup(hook, func)
 
 
 class LazyRules:

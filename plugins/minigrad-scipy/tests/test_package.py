@@ -177,5 +177,6 @@ def test_frozen_distributions_pickle(frozen):
 def test_the_example_in_the_readme_runs():
     text = (Path(__file__).parents[1] / "README.md").read_text(encoding="utf-8")
     scope = {}
-    exec(text.split("```python")[1].split("```")[0], scope)
+    for block in text.split("```python")[1:]:
+        exec(block.split("```")[0], scope)
     assert scope["fit"].success

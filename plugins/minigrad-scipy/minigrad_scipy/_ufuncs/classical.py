@@ -8,7 +8,8 @@ import minigrad as mg
 from minigrad.extend import conj
 from minigrad.typing import Array, Function, Pullback, Tangents
 from minigrad_scipy import _special as special
-from minigrad_scipy._common import checked, missing
+from minigrad_scipy._common import checked, log, missing
+from minigrad_scipy._piecewise import piecewise
 from minigrad_scipy._rules import rules
 
 
@@ -46,10 +47,17 @@ def lowered(func: Function, n: Array, *args: Array) -> Array:
     return (n != 0) * func(n - (n != 0) * 1, *args)
 
 
+def spence_slope(x: Array) -> Array:
+    """log(x) / (1 - x), without its 0/0 at x = 1."""
+    if np.iscomplexobj(x):
+        return -special.hyp2f1(1.0, 1.0, 2.0, 1 - x)
+    return -1 / special.exprel(log(x))
+
+
 last_argument_rule(special.exp1, lambda x: -np.exp(-x) / x)
 last_argument_rule(special.expi, lambda x: np.exp(x) / x)
 last_argument_rule(special.expn, expn_slope)
-last_argument_rule(special.spence, lambda x: -special.hyp2f1(1.0, 1.0, 2.0, 1 - x))
+last_argument_rule(special.spence, spence_slope)
 
 last_argument_rule(special.hyp0f1, lambda b, x: special.hyp0f1(b + 1.0, x) / b)
 last_argument_rule(special.hyp1f1, lambda a, b, x: a / b * special.hyp1f1(a + 1.0, b + 1.0, x))
@@ -58,9 +66,21 @@ last_argument_rule(
     special.hyp2f1, lambda a, b, c, x: a * b / c * special.hyp2f1(a + 1.0, b + 1.0, c + 1.0, x)
 )
 
-# These have no 0/0 at m = 0, unlike the forms in terms of K and E.
-last_argument_rule(special.ellipk, lambda m: math.pi / 8 * special.hyp2f1(1.5, 1.5, 2.0, m))
-last_argument_rule(special.ellipe, lambda m: -math.pi / 8 * special.hyp2f1(0.5, 1.5, 2.0, m))
+# The forms in terms of K and E are 0/0 at m = 0, and hyp2f1 loses digits far from there.
+ellipk_slope = piecewise(
+    1,
+    lambda m: np.abs(m) < 0.5,
+    lambda m: (special.ellipe(m) / (1 - m) - special.ellipk(m)) / (2 * m),
+    lambda m: math.pi / 8 * special.hyp2f1(1.5, 1.5, 2.0, m),
+)
+ellipe_slope = piecewise(
+    1,
+    lambda m: np.abs(m) < 0.5,
+    lambda m: (special.ellipe(m) - special.ellipk(m)) / (2 * m),
+    lambda m: -math.pi / 8 * special.hyp2f1(0.5, 1.5, 2.0, m),
+)
+last_argument_rule(special.ellipk, ellipk_slope)
+last_argument_rule(special.ellipe, ellipe_slope)
 rules.scalar_rule(
     special.ellipkinc,
     lambda y, phi, m: 1 / np.sqrt(1 - m * np.sin(phi) ** 2),

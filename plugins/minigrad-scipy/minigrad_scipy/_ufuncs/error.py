@@ -71,10 +71,14 @@ rules.scalar_rule(special.owens_t, owens_t_by_h, owens_t_by_a)
 
 @rules.decompose(special.voigt_profile)
 def voigt_profile(x: Array, sigma: Array, gamma: Array) -> Array:
-    """The real part of wofz, or at sigma = 0 the Cauchy density with its term in sigma²."""
-    cauchy = sigma == 0
-    width, z = np.where(cauchy, np.ones_like(sigma), sigma), x + 1j * gamma
-    pole = np.where(cauchy, z, 1j)
-    limit = np.real(1j / pole * (1 + (sigma / pole) ** 2)) / math.pi
+    """The real part of wofz. Its slopes cancel for a narrow Gaussian, so there, a series in σ²."""
+    z = x + 1j * gamma
+    narrow = (sigma == 0) | ((40 * np.abs(sigma) < np.abs(z)) & (gamma >= 0))
+    width, pole = np.where(narrow, np.ones_like(sigma), sigma), np.where(narrow, z, 1j)
+    ratio = np.square(np.where(narrow, sigma, np.zeros_like(sigma)) / pole)
+    series: Array = 1.0
+    for odd in range(13, 0, -2):  # the moments of a Gaussian are 1, 1·3, 1·3·5, ...
+        series = 1 + odd * ratio * series
+    limit = np.real(1j / pole * series) / math.pi
     smooth = np.real(special.wofz(z / (ROOT_TWO * width))) / (ROOT_TWO_PI * width)
-    return np.where(cauchy, limit, smooth)[()]
+    return np.where(narrow, limit, smooth)[()]

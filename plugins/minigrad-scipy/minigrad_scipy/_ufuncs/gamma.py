@@ -16,7 +16,13 @@ NODES, WEIGHTS = np.polynomial.legendre.leggauss(5)
 @mg.primitive(pure=True, elementwise=True, inline=False)
 def polygamma(n: Array, x: Array) -> Array:
     require_real("the derivative of digamma", x)
-    return np.asarray(special.polygamma(n, x))[()]
+    if not np.any(far := (x < -1000) & (n > 0)):
+        return np.asarray(special.polygamma(n, x))[()]
+    # SciPy takes a step for each unit left of 0. But ψₙ(x) - (-1)ⁿ ψₙ(1 - x) has period 1.
+    with np.errstate(invalid="ignore"):
+        near, mirrored = np.where(far, x % 1, x), np.where(far, 1 - x, 1.0)
+        change = special.polygamma(n, mirrored) - special.polygamma(n, np.where(far, 1 - near, 1.0))
+        return (special.polygamma(n, near) + np.where(far, (-1.0) ** n * change, 0.0))[()]
 
 
 @mg.primitive(pure=True, elementwise=True, inline=False)
@@ -24,7 +30,7 @@ def polygamma(n: Array, x: Array) -> Array:
 def polygamma_step(x: Array, h: Array, *, n: int = 0) -> Array:
     """polygamma(n, x + h) - polygamma(n, x). For a short step, the integral of the slope."""
     x, h = np.broadcast_arrays(np.asarray(x, np.float64), h)
-    step = np.array(special.polygamma(n, x + h) - special.polygamma(n, x))
+    step = np.array(polygamma(n, x + h) - polygamma(n, x))
     if (short := np.abs(h) < x / 100).any():
         half = h[short] / 2
         slopes = special.polygamma(n + 1, x[short] + half * (1 + NODES[:, None]))

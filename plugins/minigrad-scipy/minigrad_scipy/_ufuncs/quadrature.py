@@ -6,12 +6,14 @@ line, so either tail gives the answer, and the one that leads away from the mode
 
 import functools
 import math
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 import minigrad as mg
-from minigrad.extend import as_inexact
 from minigrad.typing import Array, Function
+from minigrad_scipy._piecewise import partial_derivative
 from minigrad_scipy._rules import rules
 
 # The exp-sinh rule for an integral over (0, ∞), with nodes from about 1e-19 to 1e14.
@@ -22,17 +24,23 @@ WEIGHTS = STEP * math.pi / 2 * np.cosh(GRID) * NODES
 CHUNK = 1024  # entries at a time, since each takes a row of nodes
 
 
-def partial_derivative(f: Function, i: int) -> Function:
-    """The derivative of an elementwise function by argument `i`."""
+class Series(NamedTuple):
+    """A formula for the distribution function, up to a constant, and where to use it instead.
 
-    def derivative(*args: Array) -> Array:
-        p = as_inexact(args[i])
-        return mg.jvp(lambda p: f(*args[:i], p, *args[i + 1 :]), (p,), (np.ones_like(p),))[1]
+    Near an end where a tiny shape piles up the mass, the integral would cancel.
+    """
 
-    return derivative
+    applies: Function
+    formula: Function
 
 
-def by_shapes(count: int, density: Function, on_line: Function, locate: Function) -> list[Function]:
+def by_shapes(
+    count: int,
+    density: Function,
+    on_line: Function,
+    locate: Function,
+    series: Sequence[Series] = (),
+) -> list[Function]:
     """The derivative of the integral of `density(*shapes, x)` by each of `count` shapes.
 
     `on_line(*shapes, s)` is the density of a change of variable that covers the real line.
@@ -41,13 +49,17 @@ def by_shapes(count: int, density: Function, on_line: Function, locate: Function
     """
 
     @np.errstate(all="ignore")
-    def integrate(points: Array, integrand: Function) -> Array:
+    def integrate(points: Array, by: tuple[int, ...]) -> Array:
+        integrand = functools.reduce(partial_derivative, by, on_line)
         *shapes, x = points[:, :, None]
         s, fall, bend = locate(*shapes, x)
         # A small shape makes a plateau, which ends in a cliff after about -log(bend).
         rate = np.abs(fall) + np.sqrt(bend) + 1 / np.maximum(1, -np.log(bend))
         reach = np.where(fall > 0, 1, -1) / rate
         tail = -reach[:, 0] * (integrand(*shapes, s + reach * NODES) @ WEIGHTS)
+        for applies, formula in series:
+            if (near := applies(*points)).any():
+                tail[near] = functools.reduce(partial_derivative, by, formula)(*points[:, near])
         valid = np.all(points[:-1] > 0, axis=0)
         return np.where(valid, np.where(np.isinf(s[:, 0]), 0.0, tail), np.nan)
 
@@ -55,9 +67,8 @@ def by_shapes(count: int, density: Function, on_line: Function, locate: Function
     def shape_derivative(*args: Array, by: tuple[int, ...]) -> Array:
         spread = np.array(np.broadcast_arrays(*args), np.float64)
         points = spread.reshape(count + 1, -1)
-        integrand = functools.reduce(partial_derivative, by, on_line)
         chunks = np.array_split(points, 1 + points.shape[1] // CHUNK, axis=1)
-        values = np.concatenate([integrate(chunk, integrand) for chunk in chunks])
+        values = np.concatenate([integrate(chunk, by) for chunk in chunks])
         return values.reshape(spread.shape[1:])[()]
 
     rules.scalar_rule(

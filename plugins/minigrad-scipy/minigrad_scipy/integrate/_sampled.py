@@ -67,7 +67,7 @@ def simpson(y: Array, x: Array = None, *, dx: Array = 1.0, axis: int = -1) -> Ar
     a, b = steps[..., :-1:2], steps[..., 1::2]
     heights = (
         y[..., :-2:2] * (2 - ratio(b, a))
-        + y[..., 1:-1:2] * ratio((a + b) ** 2, a * b)
+        + y[..., 1:-1:2] * (ratio(a + b, a) * ratio(a + b, b))
         + y[..., 2::2] * (2 - ratio(a, b))
     )
     area = np.sum((a + b) / 6 * heights, axis=-1)
@@ -78,5 +78,5 @@ def simpson(y: Array, x: Array = None, *, dx: Array = 1.0, axis: int = -1) -> Ar
     return area + b / 6 * (
         y[..., -1] * ratio(2 * b + 3 * a, a + b)
         + y[..., -2] * ratio(b + 3 * a, a)
-        - y[..., -3] * ratio(b * b, a * (a + b))
+        - y[..., -3] * (ratio(b, a) * ratio(b, a + b))
     )

@@ -14,6 +14,7 @@ else:
     from minigrad_scipy.linalg._equations import *  # noqa: F403
     from minigrad_scipy.linalg._functions import *  # noqa: F403
     from minigrad_scipy.linalg._lu import *  # noqa: F403
+    from minigrad_scipy.linalg._norm import *  # noqa: F403
     from minigrad_scipy.linalg._solve import *  # noqa: F403
     from minigrad_scipy.linalg._spectral import *  # noqa: F403
     from minigrad_scipy.linalg._triangular import *  # noqa: F403

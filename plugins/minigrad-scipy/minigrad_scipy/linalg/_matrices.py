@@ -76,11 +76,12 @@ def _each(function: Function, matrices: tuple[Array, ...], stack: tuple[int, ...
     return stacked(results)
 
 
-def stackable(*, columns: bool = False) -> Callable[[Function], Function]:
+def stackable(*, columns: bool = False, broadcasts: bool = False) -> Callable[[Function], Function]:
     """Make a function of plain matrices a primitive that broadcasts over leading axes.
 
     With `columns`, it treats each column of its second argument alone, so a stack of those
-    against one matrix takes a single call. It is not pure: LAPACK's routines raise and warn.
+    against one matrix takes a single call. With `broadcasts`, it takes stacks itself. It is not
+    pure: LAPACK's routines raise and warn.
     """
 
     def decorate(function: Function) -> Function:
@@ -91,7 +92,9 @@ def stackable(*, columns: bool = False) -> Callable[[Function], Function]:
             if not (stack := np.broadcast_shapes(*[a.shape[:-2] for a in matrices])):
                 return call(*matrices)
             if not (columns and matrices[0].ndim == 2 and matrices[1].size):
-                return _each(call, matrices, stack)
+                return (
+                    call(*matrices) if broadcasts and all(stack) else _each(call, matrices, stack)
+                )
             a, b = matrices[0], np.moveaxis(matrices[1], -2, 0)
             return np.moveaxis(call(a, b.reshape(len(b), -1)).reshape(b.shape), 0, -2)
 

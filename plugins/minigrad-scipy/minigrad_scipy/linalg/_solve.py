@@ -1,22 +1,55 @@
 """Dense systems. `assume_a` says which entries are read, so only those have a derivative."""
 
+from typing import Any
+
 import numpy as np
+import scipy
 from scipy import linalg
 
-from minigrad.typing import Array
+import minigrad as mg
+from minigrad.typing import Array, Pullback, Tangents
 from minigrad_scipy._common import mirrors
+from minigrad_scipy._rules import rules
 from minigrad_scipy.linalg._matrices import (
+    adjoint,
     hermitian,
     identity,
     on_columns,
     operand,
     square,
+    stackable,
     transpose,
     triangle,
 )
-from minigrad_scipy.linalg._triangular import cho_solve, cholesky, substitute
 
 __all__ = ["det", "inv", "solve"]
+
+POSITIVE = ("pos", "positive definite")
+SOLVES_STACKS = np.lib.NumpyVersion(scipy.__version__) >= "1.17.0"
+
+
+@stackable(columns=True, broadcasts=SOLVES_STACKS)
+def solution(a: Array, b: Array, *, assume_a: Any = None) -> Array:
+    """By SciPy's solver, which unlike NumPy's warns of a matrix that is singular to rounding."""
+    return linalg.solve(a, b, assume_a=assume_a, check_finite=False)
+
+
+@rules.frule(solution)
+def solution_frule(tangents: Tangents, a: Array, b: Array, **how: Any) -> tuple[Array, Array]:
+    da, db = tangents
+    x = solution(a, b, **how)
+    return x, solution(a, db - da @ x, **how)
+
+
+@rules.rrule(solution)
+def solution_rrule(a: Array, b: Array, **how: Any) -> tuple[Array, Pullback]:
+    x = solution(a, b, **how)
+
+    def solution_pullback(dx: Array) -> Tangents:
+        db = solution(adjoint(a), dx, **how)
+        return mg.Thunk(lambda: mg.unbroadcast(-db @ adjoint(x), a)), mg.unbroadcast(db, b)
+
+    return x, solution_pullback
 
 
 def as_read(a: Array, assume_a: str | None, lower: bool) -> Array:
@@ -26,8 +59,10 @@ def as_read(a: Array, assume_a: str | None, lower: bool) -> Array:
             return a
         case "sym" | "symmetric":
             return triangle(a, lower) + transpose(triangle(a, lower, strict=True))
-        case "her" | "hermitian":
+        case "her" | "hermitian" | "pos" | "positive definite":
             return hermitian(a, lower)
+        case "lower triangular" | "upper triangular":
+            return triangle(a, lower=assume_a == "lower triangular")
         case "diagonal":
             return np.tril(np.triu(a))
         case "tridiagonal":
@@ -50,14 +85,12 @@ def solve(
     if transposed and (np.iscomplexobj(a) or np.iscomplexobj(b)):
         raise NotImplementedError("scipy.linalg.solve cannot transpose a complex system.")
 
+    read = as_read(a, assume_a, lower)
+    # Told nothing, SciPy finds the structure itself, but does not insist on a definite matrix.
+    told = assume_a if assume_a in (*POSITIVE, "gen", "general") else None
+
     def solver(b: Array) -> Array:
-        if assume_a in ("pos", "positive definite"):
-            return cho_solve((cholesky(a, lower, check_finite=False), lower), b, check_finite=False)
-        if assume_a in ("lower triangular", "upper triangular"):
-            is_lower = (assume_a == "lower triangular") != bool(transposed)
-            return substitute(transpose(a) if transposed else a, b, lower=is_lower)
-        read = as_read(a, assume_a, lower)
-        return np.linalg.solve(transpose(read) if transposed else read, b)
+        return solution(transpose(read) if transposed else read, b, assume_a=told)
 
     if a.shape == (1, 1) and b.ndim == 1:  # SciPy divides a vector of any length by a number
         return solver(b[None])[0]
@@ -74,8 +107,6 @@ def inv(
     lower: bool = False,
 ) -> Array:
     a = square(a, check_finite)
-    if assume_a is None:
-        return np.linalg.inv(a)
     return solve(a, identity(a), lower, check_finite=False, assume_a=assume_a)
 
 

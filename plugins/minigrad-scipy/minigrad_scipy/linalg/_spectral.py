@@ -12,7 +12,7 @@ from minigrad_scipy._rules import rules
 from minigrad_scipy.linalg._matrices import adjoint, hermitian, operand, square, stackable
 from minigrad_scipy.linalg._triangular import cholesky, substitute
 
-__all__ = ["eig", "eigh", "eigvals", "eigvalsh", "lstsq", "norm", "pinv", "qr", "svd", "svdvals"]
+__all__ = ["eig", "eigh", "eigvals", "eigvalsh", "lstsq", "pinv", "qr", "svd", "svdvals"]
 
 
 @stackable()
@@ -181,10 +181,3 @@ def lstsq(
     cond = float(np.finfo(np.result_type(a, b)).eps) if cond is None else cond
     x, residues, rank, s = np.linalg.lstsq(a, b, cond)
     return x, residues[0] if b.ndim == 1 and residues.size else residues, rank, s
-
-
-@mirrors(linalg.norm)
-def norm(
-    a: Array, ord: Any = None, axis: Any = None, keepdims: bool = False, check_finite: bool = True
-) -> Array:
-    return np.linalg.norm(operand(a, check_finite), ord, axis, keepdims)

@@ -12,6 +12,7 @@ from minigrad_scipy import _special as special
 from minigrad_scipy._common import checked, mirror, mirrors, missing, unsupported
 from minigrad_scipy._rules import rules
 from minigrad_scipy._ufuncs import gamma
+from minigrad_scipy._ufuncs.private import lambert_slope, zeta_by_exponent
 
 __all__ = [
     "factorial",
@@ -69,7 +70,7 @@ def hurwitz_zeta(x: Array, q: Array) -> Array:
 
 rules.scalar_rule(
     hurwitz_zeta,
-    missing("scipy.special.zeta", "its exponent"),
+    zeta_by_exponent,
     lambda y, x, q: -x * hurwitz_zeta(x + 1.0, q),
 )
 
@@ -86,8 +87,7 @@ def lambert(z: Array, k: Array, *, tol: float) -> Array:
     return special.lambertw(z, k, tol)
 
 
-# W / (z (1 + W)) would be 0/0 at z = 0.
-rules.scalar_rule(lambert, lambda w, z, k, tol: np.exp(-w) / (1 + w), None)
+rules.scalar_rule(lambert, lambert_slope, None)
 
 
 @mirrors(special.lambertw)

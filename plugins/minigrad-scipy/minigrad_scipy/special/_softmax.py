@@ -5,7 +5,7 @@ from typing import TypeAlias
 import numpy as np
 
 import minigrad as mg
-from minigrad.extend import as_array, as_inexact
+from minigrad.extend import as_array, as_inexact, conj
 from minigrad.typing import Array
 from minigrad_scipy import _special as special
 from minigrad_scipy._common import log, mirrors
@@ -23,6 +23,16 @@ def weighted_exp(b: Array, t: Array) -> Array:
 
 
 rules.scalar_rule(weighted_exp, lambda y, b, t: np.exp(t), lambda y, b, t: y)
+
+
+@mg.primitive(pure=True, elementwise=True, inline=False)
+@np.errstate(all="ignore")
+def log_near_one(x: Array, excess: Array) -> Array:
+    """log(x), given x - 1 to more digits than `x` has of it."""
+    return np.where(np.abs(excess) < 0.5, special.log1p(excess), np.log(x)).astype(x.dtype)
+
+
+rules.scalar_rule(log_near_one, lambda y, x, excess: 1 / x, None)
 
 
 def largest(x: Array, axis: Axis) -> Array:
@@ -48,6 +58,17 @@ def seen_from_leader(x: Array, sizes: Array, axis: Axis) -> tuple[Array, Array]:
     return np.where(leads, mg.stop_gradient(x), x - motion), motion
 
 
+def log_of_sum(terms: Array, total: Array, is_top: Array, axis: Axis) -> Array:
+    """log(total), where `total` is the sum of `terms`, and `is_top` marks the largest.
+
+    A total near 1 has rounded the small terms away. That changes the value, but not its slopes.
+    """
+    terms = mg.stop_gradient(terms)
+    top = np.sum(np.where(is_top, terms, 0), axis=axis, keepdims=True)
+    rest = np.sum(np.where(is_top, 0, terms), axis=axis, keepdims=True)
+    return log_near_one(total, (top - 1) + rest)
+
+
 @mirrors(special.logsumexp)
 def logsumexp(
     a: Array, axis: Axis = None, b: Array = None, keepdims: bool = False, return_sign: bool = False
@@ -68,7 +89,10 @@ def logsumexp(
     # A sum of exp(-inf) stays 0 under any finite change, so its slope is 0 rather than 0/0.
     void = top == -np.inf
     size = np.where(void, 1.0, np.abs(total) if return_sign else total)
-    results = [np.where(void, -np.inf, log(size).astype(size.dtype) + shift + motion)]
+    if return_sign:
+        terms = np.real(terms * conj(np.sign(total)))  # these add up to `size`
+    logarithm = log_of_sum(terms, size, np.real(a) == shift, axis)
+    results = [np.where(void, -np.inf, logarithm + shift + motion)]
     if return_sign:
         results.append(np.sign(total))
     if not keepdims:
@@ -89,4 +113,6 @@ def log_softmax(x: Array, axis: Axis = None) -> Array:
     x = as_inexact(x)
     x, _ = seen_from_leader(x, np.real(x), axis)
     shifted = x - finite_or_zero(largest(x, axis))
-    return shifted - np.log(np.sum(np.exp(shifted), axis=axis, keepdims=True))
+    terms = np.exp(shifted)
+    total = np.sum(terms, axis=axis, keepdims=True)
+    return shifted - log_of_sum(terms, total, np.real(shifted) == 0, axis)

@@ -12,11 +12,12 @@ from minigrad_scipy import _special as sp
 from minigrad_scipy._common import log, missing
 from minigrad_scipy._rules import rules
 from minigrad_scipy._ufuncs.incomplete import beta_density, gamma_density
+from minigrad_scipy.stats import _tails as tails
 from minigrad_scipy.stats._distribution import (
     distribution,
-    log_probability,
     nan_unless,
     parameter_reader,
+    shape_names,
 )
 
 
@@ -34,6 +35,7 @@ class Counts:
     """Functions of `(k, *shapes)` for k in the support; `valid` and `high` take the shapes.
 
     Where a mass is 0, exp(logpmf) would have the slope 0 · inf, so `pmf` has its own formula.
+    `lower_tail` and `upper_tail` give `logcdf` and `logsf` far out.
     """
 
     pmf: Function
@@ -41,6 +43,9 @@ class Counts:
     cdf: Function
     sf: Function
     valid: Function
+    lower_tail: Function | None = None
+    upper_tail: Function | None = None
+    logsf: Function | None = None
     low: float = 0.0
     high: Function = lambda *shapes: np.inf
 
@@ -78,24 +83,32 @@ def discrete(name: str, counts: Counts) -> Any:
 
         return method
 
-    cdf, sf = cumulative(counts.cdf, 0.0, 1.0), cumulative(counts.sf, 1.0, 0.0)
+    size = 1 + len(shape_names(name))
+    logcdf = tails.log_probability(size, counts.cdf, counts.sf, counts.lower_tail)
+    logsf = counts.logsf or tails.log_probability(size, counts.sf, counts.cdf, counts.upper_tail)
     methods = {
         "logpmf": mass(counts.logpmf, -np.inf),
         "pmf": mass(counts.pmf, 0.0),
-        "cdf": cdf,
-        "sf": sf,
-        "logcdf": log_probability(cdf, sf),
-        "logsf": log_probability(sf, cdf),
+        "cdf": cumulative(counts.cdf, 0.0, 1.0),
+        "sf": cumulative(counts.sf, 1.0, 0.0),
+        "logcdf": cumulative(logcdf, -np.inf, 0.0),
+        "logsf": cumulative(logsf, 0.0, -np.inf),
     }
     return distribution(name, methods)
 
 
 def log_choose(n: Array, k: Array) -> Array:
-    return -sp.log1p(n) - sp.betaln(n - k + 1, k + 1)
+    """At the ends it is exactly 0, so that a mass near 1 keeps the digits of its logarithm."""
+    return np.where((k == 0) | (k == n), 0.0, -sp.log1p(n) - sp.betaln(n - k + 1, k + 1))
 
 
 def binom_logpmf(k: Array, n: Array, p: Array) -> Array:
     return log_choose(count(n), k) + sp.xlogy(k, p) + sp.xlog1py(n - k, -p)
+
+
+def nbinom_logpmf(k: Array, n: Array, p: Array) -> Array:
+    ways = np.where(k == 0, 0.0, -log(n + k) - sp.betaln(n, k + 1))  # as in log_choose
+    return ways + n * log(p) + sp.xlog1py(k, -p)
 
 
 FAMILIES = {
@@ -104,6 +117,8 @@ FAMILIES = {
         logpmf=lambda k, mu: sp.xlogy(k, mu) - mu - sp.gammaln(k + 1),
         cdf=sp.pdtr,
         sf=sp.pdtrc,
+        lower_tail=lambda k, mu: tails.gamma_upper_tail(k + 1, mu),
+        upper_tail=lambda k, mu: tails.gamma_lower_tail(k + 1, mu),
         valid=lambda mu: mu >= 0,
     ),
     "bernoulli": Counts(
@@ -119,14 +134,18 @@ FAMILIES = {
         logpmf=binom_logpmf,
         cdf=lambda k, n, p: sp.betaincc(k + 1, n - k, p),
         sf=lambda k, n, p: sp.betainc(k + 1, n - k, p),
+        lower_tail=lambda k, n, p: tails.beta_upper_tail(k + 1, n - k, p),
+        upper_tail=lambda k, n, p: tails.beta_lower_tail(k + 1, n - k, p),
         valid=lambda n, p: (n >= 0) & (n == np.floor(n)) & (p >= 0) & (p <= 1),
         high=lambda n, p: n,
     ),
     "nbinom": Counts(
         pmf=lambda k, n, p: beta_density(n, k + 1, p) * p / (n + k),
-        logpmf=lambda k, n, p: n * log(p) + sp.xlog1py(k, -p) - log(n + k) - sp.betaln(n, k + 1),
+        logpmf=nbinom_logpmf,
         cdf=lambda k, n, p: sp.betainc(n, k + 1, p),
         sf=lambda k, n, p: sp.betaincc(n, k + 1, p),
+        lower_tail=lambda k, n, p: tails.beta_lower_tail(n, k + 1, p),
+        upper_tail=lambda k, n, p: tails.beta_upper_tail(n, k + 1, p),
         valid=lambda n, p: (n > 0) & (p > 0) & (p <= 1),
     ),
     "geom": Counts(
@@ -134,6 +153,7 @@ FAMILIES = {
         logpmf=lambda k, p: sp.xlog1py(k - 1, -p) + log(p),
         cdf=lambda k, p: sp.betainc(1.0, k, p),
         sf=lambda k, p: sp.betaincc(1.0, k, p),
+        logsf=lambda k, p: sp.xlog1py(k, -p),
         valid=lambda p: (p > 0) & (p <= 1),
         low=1.0,
     ),

@@ -11,8 +11,7 @@ from scipy import stats
 
 from minigrad.extend import as_inexact
 from minigrad.typing import Array, Function
-from minigrad_scipy import _special as special
-from minigrad_scipy._common import log, mirror
+from minigrad_scipy._common import mirror
 
 SUMMARIES = ("mean", "var", "std", "median", "entropy")  # the methods that take no point
 
@@ -59,12 +58,15 @@ def distribution(name: str, traced: Mapping[str, Function]) -> Any:
     return result
 
 
+def shape_names(name: str) -> list[str]:
+    return str(getattr(stats, name).shapes or "").replace(",", " ").split()
+
+
 def parameter_reader(name: str, **defaults: float) -> Function:
     """A function from SciPy's `*args, **kwds` to float64 arrays: the shapes, then `defaults`."""
-    shapes = (getattr(stats, name).shapes or "").replace(",", " ").split()
     kind = inspect.Parameter.POSITIONAL_OR_KEYWORD
     signature = inspect.Signature(
-        [inspect.Parameter(shape, kind) for shape in shapes]
+        [inspect.Parameter(shape, kind) for shape in shape_names(name)]
         + [inspect.Parameter(key, kind, default=value) for key, value in defaults.items()]
     )
 
@@ -80,15 +82,3 @@ def nan_unless(valid: Array, *values: Array) -> list[Array]:
     """Invalid parameters give NaN in SciPy. As a factor, it reaches their derivatives too."""
     factor = np.where(valid, 1.0, np.nan)
     return [factor * value for value in values]
-
-
-def log_probability(p: Function, complement: Function) -> Function:
-    """log(p), taken from the complement where p is near 1."""
-
-    def logarithm(*args: Array, **kwds: Array) -> Array:
-        direct, other = p(*args, **kwds), complement(*args, **kwds)
-        large = direct > 0.5
-        near_one = special.log1p(-np.where(large, other, 0.0))
-        return np.where(large, near_one, log(np.where(large, 1.0, direct)))[()]
-
-    return logarithm

@@ -16,10 +16,11 @@ from minigrad.typing import Array, Function
 from minigrad_scipy._common import checked, log
 from minigrad_scipy.stats._distribution import (
     distribution,
-    log_probability,
     nan_unless,
     parameter_reader,
+    shape_names,
 )
+from minigrad_scipy.stats._tails import log_probability
 
 
 @dataclass(frozen=True)
@@ -27,7 +28,8 @@ class Standard:
     """Functions of `(z, *shapes)` at loc 0 and scale 1. Every shape must be positive.
 
     A symmetric distribution needs no `sf`, `logsf` or `isf`. `moments` gives the mean and the
-    variance; it and `entropy` take the shapes alone.
+    variance; it and `entropy` take the shapes alone. Where `logcdf` or `logsf` has no formula of
+    its own, `lower_tail` or `upper_tail` gives it far out.
     """
 
     logpdf: Function
@@ -37,16 +39,22 @@ class Standard:
     isf: Function | None = None
     logcdf: Function | None = None
     logsf: Function | None = None
+    lower_tail: Function | None = None
+    upper_tail: Function | None = None
     moments: Function | None = None
     entropy: Function | None = None
     low: float = -np.inf
     high: float = np.inf
     vanishes: Function | None = None  # where, at an end of the support, the density is 0
+    # Where, in a tail, the density underflows and its exponent may overflow: the slope is 0 · inf.
+    flat_below: Function | None = None
+    flat_above: Function | None = None
 
 
 class LocationScale:
     def __init__(self, name: str, standard: Standard) -> None:
         self.standard = standard
+        self.count = 1 + len(shape_names(name))  # of the arguments of a formula
         self.read = parameter_reader(name, loc=0.0, scale=1.0)
 
     def parameters(self, *args: Array, **kwds: Array) -> tuple[list[Array], Array, Array]:
@@ -55,30 +63,40 @@ class LocationScale:
         *shapes, scale = nan_unless(valid, *shapes, scale)
         return shapes, loc, scale
 
-    def evaluate(
-        self, formula: Function, ends: tuple[float, float] | None, x: Array, parameters: Any
-    ) -> Array:
-        """`formula` on the support, and `ends` below and above it. A log-density has no `ends`."""
-        (shapes, loc, scale), x = parameters, as_inexact(x, np.float64)
-        low, high = self.standard.low, self.standard.high
-        point, centre, width = mg.stop_gradient((x, loc, scale))
-        z = (point - centre) / width
-        below = z < low if not ends and low > -np.inf else z <= low
-        above = z > high if not ends and high < np.inf else z >= high
-        outside = below | above
-        if not ends and self.standard.vanishes:
-            outside = outside | self.standard.vanishes(z, *shapes)
-        z = np.where(outside, max(low, 0.0) + 0.5, (np.where(outside, 0.0, x) - loc) / scale)
-        y = formula(z, *shapes)
-        if ends is None:
-            return np.where(outside, -np.inf, y - log(scale))[()]
-        return np.where(below, ends[0], np.where(above, ends[1], y))[()]
+    def at_points(self, formula: Function, ends: tuple[float, float]) -> Function:
+        """A method that is `formula` inside the support, and `ends` below and above it."""
 
-    def at_points(self, formula: Function, ends: tuple[float, float] | None = None) -> Function:
         def method(x: Array, *args: Array, **kwds: Array) -> Array:
-            return self.evaluate(formula, ends, x, self.parameters(*args, **kwds))
+            s, (shapes, loc, scale) = self.standard, self.parameters(*args, **kwds)
+            x, z = points(x, loc, scale)
+            below, above = z <= s.low, z >= s.high
+            if s.flat_below and np.isfinite(ends[0]):
+                below = below | s.flat_below(z, *shapes)
+            if s.flat_above and np.isfinite(ends[1]):
+                above = above | s.flat_above(z, *shapes)
+            y = formula(self.inside(below | above, x, loc, scale), *shapes)
+            return np.where(below, ends[0], np.where(above, ends[1], y))[()]
 
         return method
+
+    def log_density(self, *zeros: Function | None) -> Function:
+        """A method that is `logpdf` on the support, and -inf off it and where `zeros` hold."""
+
+        def method(x: Array, *args: Array, **kwds: Array) -> Array:
+            s, (shapes, loc, scale) = self.standard, self.parameters(*args, **kwds)
+            x, z = points(x, loc, scale)
+            outside = (z < s.low) | (z > s.high) | np.isinf(z)
+            for is_zero in filter(None, zeros):
+                outside = outside | is_zero(z, *shapes)
+            y = s.logpdf(self.inside(outside, x, loc, scale), *shapes)
+            return np.where(outside, -np.inf, y - log(scale))[()]
+
+        return method
+
+    def inside(self, outside: Array, x: Array, loc: Array, scale: Array) -> Array:
+        """The standard points, with a point of the support for those that are `outside`."""
+        z = (np.where(outside, 0.0, x) - loc) / scale
+        return np.where(outside, max(self.standard.low, 0.0) + 0.5, z)
 
     def quantile(self, formula: Function, ends: tuple[float, float]) -> Function:
         def method(q: Array, *args: Array, **kwds: Array) -> Array:
@@ -93,19 +111,22 @@ class LocationScale:
     def summary(self, formula: Function) -> Function:
         def method(*args: Array, **kwds: Array) -> Array:
             shapes, loc, scale = self.parameters(*args, **kwds)
-            return formula(shapes, loc, scale) + np.zeros(np.shape(loc))
+            return formula(shapes, loc, scale) + np.where(np.isnan(loc), np.nan, 0.0)
 
         return method
 
     def methods(self) -> dict[str, Function]:
         s = self.standard
         sf = s.sf or reflected(s.cdf)
-        logcdf = s.logcdf or log_probability(s.cdf, sf)
-        logsf = s.logsf or (log_probability(sf, s.cdf) if s.sf else reflected(logcdf))
-        logpdf = self.at_points(s.logpdf)
+        logcdf = s.logcdf or log_probability(self.count, s.cdf, sf, s.lower_tail)
+        if s.sf:
+            logsf = s.logsf or log_probability(self.count, sf, s.cdf, s.upper_tail)
+        else:
+            logsf = reflected(logcdf)
+        exponent = self.log_density(s.vanishes, s.flat_below, s.flat_above)
         found = {
-            "logpdf": logpdf,
-            "pdf": lambda *args, **kwds: np.exp(logpdf(*args, **kwds)),
+            "logpdf": self.log_density(s.vanishes),
+            "pdf": lambda *args, **kwds: np.exp(exponent(*args, **kwds)),
             "cdf": self.at_points(s.cdf, (0.0, 1.0)),
             "sf": self.at_points(sf, (1.0, 0.0)),
             "logcdf": self.at_points(logcdf, (-np.inf, 0.0)),
@@ -122,6 +143,13 @@ class LocationScale:
         if entropy := s.entropy:
             found["entropy"] = self.summary(lambda a, loc, scale: entropy(*a) + log(scale))
         return found
+
+
+def points(x: Array, loc: Array, scale: Array) -> tuple[Array, Array]:
+    """`x` as an array, and its standard points as constants."""
+    x = as_inexact(x, np.float64)
+    point, centre, width = mg.stop_gradient((x, loc, scale))
+    return x, (point - centre) / width
 
 
 def interval(ppf: Function, confidence: Array, *args: Array, **kwds: Array) -> tuple[Array, Array]:

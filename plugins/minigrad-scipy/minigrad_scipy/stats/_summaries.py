@@ -8,7 +8,7 @@ from scipy import stats
 from minigrad.extend import as_inexact
 from minigrad.typing import Array
 from minigrad_scipy import _special as special
-from minigrad_scipy._common import mirrors, require_real, unsupported
+from minigrad_scipy._common import magnitude, mirrors, require_real, unsupported
 
 __all__ = ["entropy", "kurtosis", "skew", "zscore"]
 
@@ -41,6 +41,7 @@ def entropy(
 def zscore(a: Array, axis: int | None = 0, ddof: int = 0, nan_policy: str = "propagate") -> Array:
     require_propagation("zscore", nan_policy)
     a = as_inexact(a)
+    a = a / magnitude(a, axis)
     mean = np.mean(a, axis=axis, keepdims=True)
     spread = np.std(a, axis=axis, ddof=ddof, keepdims=True)
     constant = spread <= np.finfo(a.dtype).eps * np.abs(mean)  # but for rounding

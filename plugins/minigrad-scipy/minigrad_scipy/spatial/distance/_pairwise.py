@@ -9,9 +9,10 @@ from typing import Any
 import numpy as np
 from scipy.spatial import distance
 
+import minigrad as mg
 from minigrad.extend import as_array, as_inexact
 from minigrad.typing import Array, Function
-from minigrad_scipy._common import checked, mirrors, require_real, unsupported
+from minigrad_scipy._common import checked, magnitude, mirrors, require_real, unsupported
 
 __all__ = ["cdist", "pdist", "squareform"]
 
@@ -22,6 +23,14 @@ def total(terms: Array, w: Array) -> Array:
 
 def root(x: Array, p: float = 2) -> Array:
     return np.where(x == 0, 0.0, np.where(x == 0, 1.0, x) ** (1 / p))
+
+
+def root_of_form(square: Array, vector: Array) -> Array:
+    """The root of a quadratic form. Where it is 0, the norm of `vector`, which is the same number.
+
+    There `root` would hide the curvature of a squared distance, and a norm keeps it.
+    """
+    return root(square) + np.linalg.norm(np.where(square[..., None] == 0, vector, 0), axis=-1)
 
 
 def sqeuclidean(u: Array, v: Array, w: Array = None) -> Array:
@@ -37,13 +46,17 @@ def minkowski(u: Array, v: Array, p: float = 2, w: Array = None) -> Array:
         raise ValueError("p must be greater than 0")
     if p == np.inf:
         return chebyshev(u, v, w)
-    # At 0, |x|² has a second derivative that `abs` would lose.
-    gaps = u - v
-    return root(total((gaps if p % 2 == 0 else np.abs(gaps)) ** p, w), p)
+    if p == 2:
+        return euclidean(u, v, w)
+    return root(total(np.abs(u - v) ** p, w), p)
 
 
 def cosine(u: Array, v: Array, w: Array = None) -> Array:
-    return 1 - total(u * v, w) / (np.sqrt(total(u * u, w)) * np.sqrt(total(v * v, w)))
+    u, v = u / magnitude(u, -1), v / magnitude(v, -1)
+    y = 1 - total(u * v, w) / (np.sqrt(total(u * u, w)) * np.sqrt(total(v * v, w)))
+    # Rounding may carry it out of range. Clipping the value alone keeps the curvature there.
+    value = mg.stop_gradient(y)
+    return y + (np.clip(value, 0, 2) - value)
 
 
 def correlation(u: Array, v: Array, w: Array = None) -> Array:
@@ -65,7 +78,16 @@ def braycurtis(u: Array, v: Array, w: Array = None) -> Array:
 
 
 def euclidean(u: Array, v: Array, w: Array = None) -> Array:
-    return root(sqeuclidean(u, v, w))
+    if w is None:
+        return np.linalg.norm(u - v, axis=-1)
+    return root_of_form(sqeuclidean(u, v, w), (u - v) * np.sqrt(mg.stop_gradient(w)))
+
+
+def mahalanobis(u: Array, v: Array, VI: Array) -> Array:
+    form = np.nan_to_num(mg.stop_gradient(VI))
+    spectrum, axes = np.linalg.eigh(form / 2 + form.T / 2)
+    factor = axes * np.sqrt(np.maximum(spectrum, 0))
+    return root_of_form(total((u - v) @ VI, u - v), (u - v) @ factor)
 
 
 METRICS: dict[str, Function] = {
@@ -76,7 +98,7 @@ METRICS: dict[str, Function] = {
     "correlation": correlation,
     "cosine": cosine,
     "euclidean": euclidean,
-    "mahalanobis": lambda u, v, VI: root(total((u - v) @ VI, u - v)),
+    "mahalanobis": mahalanobis,
     "minkowski": minkowski,
     "seuclidean": lambda u, v, V: euclidean(u, v, 1 / V),
     "sqeuclidean": sqeuclidean,
