@@ -4,7 +4,7 @@ import linecache
 import os
 import sys
 import warnings
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from types import FrameType
 
 # Discovery adds the package of each installed plugin.
@@ -57,22 +57,23 @@ def is_solver(module: str) -> bool:
     return module.startswith(_SOLVERS) and module != _FIXED_STEPS
 
 
-def solver_inside(trace: object, in_this_thread: bool) -> str | None:
+def solver_inside(trace: object, running: Sequence[object]) -> str | None:
     """The name of the SciPy solver, if any, that the function which `trace` runs is waiting for.
 
     A solver outside that function does not count: `minimize` may well call a gradient.
     """
-    solver, frame = None, sys._getframe(1).f_back
+    solver = None
+    frame: FrameType | None = sys._getframe(3)  # the nearest ones are minigrad's
     while frame is not None:
-        module = frame.f_globals.get("__name__")
-        if module == "minigrad.transforms.boundary" and frame.f_code.co_name == "call_traced":
-            if frame.f_locals["trace"] is trace:
+        code = frame.f_code
+        if "scipy" in code.co_filename and is_solver(module := module_of(frame)):
+            solver = f"scipy.{module.split('.')[1]}.{code.co_name}"
+        elif code.co_name == "call_traced" and module_of(frame).startswith("minigrad."):
+            if len(running) == 1 or frame.f_locals["trace"] is trace:  # `f_locals` is slow
                 return solver
-        elif type(module) is str and module[:6] == "scipy." and is_solver(module):
-            solver = f"scipy.{module.split('.')[1]}.{frame.f_code.co_name}"
         frame = frame.f_back
     # The function has returned, and a checkpoint runs a part of it again; or it started a thread.
-    return None if in_this_thread else solver
+    return None if trace in running else solver
 
 
 def source_line(path: str, number: int) -> str:

@@ -10,11 +10,10 @@ from weakref import WeakSet
 
 import numpy as np
 
-from minigrad.core.tracing import Trace, running
+from minigrad.core.tracing import Trace, Tracer, running
 from minigrad.errors import DerivativeWarning, warn
 from minigrad.errors.location import solver_inside
 from minigrad.errors.messages import solver_fix
-from minigrad.operands.conversion import traces_of
 from minigrad.typing import Args, Function
 
 _warned: WeakSet[Trace] = WeakSet()
@@ -27,13 +26,14 @@ def warn_if_in_solver(args: Args, func: Function | None = None) -> None:
     if func is np.isnan or func is np.isfinite:  # these validate a value, and steer nothing
         return
     outermost = None
-    for arg in args:
-        for trace in traces_of(arg):
+    for x in args:
+        while isinstance(x, Tracer):
+            trace, x = x._owner, x._value
             if trace.differentiates and (outermost is None or trace.level < outermost.level):
                 outermost = trace
     if outermost is None:
         return
-    solver = solver_inside(outermost, in_this_thread=outermost in running.get())
+    solver = solver_inside(outermost, running.get())
     if solver is not None and outermost not in _warned:
         cause = (
             f"a traced value steers the steps of {solver}. The derivative is that of those "

@@ -63,14 +63,25 @@ def _sum_of_squares(is_zero: Array, *args: Array) -> Array:
     return sum(np.real(x * conj(x)) for x in entries)
 
 
+def _squares_along(is_zero: Array, x: Array, axis: Any = 0, keepdims: bool = False) -> Array:
+    squares = _sum_of_squares(np.all(x == 0, axis, keepdims=True), x)
+    return np.sum(squares, axis, keepdims=keepdims)
+
+
+_SQUARES: dict[Function, Function] = {
+    np.absolute: _sum_of_squares,
+    np.fabs: _sum_of_squares,
+    np.hypot: _sum_of_squares,
+    np.hypot.reduce: _squares_along,
+}
+
+
 def _square_of(func: Function) -> Function | None:
     """For a root, `square(is_zero, *args)`: its square where `is_zero`, and 0 elsewhere.
 
     A built-in primitive has that function as an attribute. It returns `None` to decline a call.
     """
-    if func is np.absolute or func is np.hypot or func is np.fabs:
-        return _sum_of_squares
-    return getattr(func, "smooth_square", None)
+    return _SQUARES.get(func) or getattr(func, "smooth_square", None)
 
 
 class Dependence(NamedTuple):
