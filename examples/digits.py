@@ -80,8 +80,7 @@ def main() -> None:
         order = rng.permutation(len(images))
         for batch in order[: len(order) // batch_size * batch_size].reshape(-1, batch_size):
             value, slopes = step(layers, images[batch], onehot[batch])
-            pairs = zip(layers, slopes, strict=True)
-            layers = [(w - rate * dw, b - rate * db) for (w, b), (dw, db) in pairs]
+            layers = mg.tree.map(lambda w, dw: w - rate * dw, layers, slopes)
         progress.set_postfix(loss=f"{float(value):.4f}")
 
     right = logits(layers, test_images).argmax(axis=1) == test_onehot.argmax(axis=1)

@@ -65,14 +65,13 @@ def loss(params, x, digits):
 # ## Training
 #
 # A gradient has the structure of its argument, so here it is a dict of dicts of plain arrays.
+# `mg.tree.map` pairs each parameter with its gradient, however they are nested.
 
 # %%
 for epoch in range(1, 31):
     for batch in np.split(rng.permutation(train), 28):
         gradients = mg.grad(loss)(params, pictures[batch], digits[batch])
-        for name, layer in params.items():
-            for key in layer:
-                layer[key] -= 0.1 * gradients[name][key]
+        params = mg.tree.map(lambda p, g: p - 0.1 * g, params, gradients)
     if epoch in (1, 10, 30):
         scores = network(params, pictures[test])
         digit = np.mean(scores["digit"].argmax(axis=1) == digits[test])

@@ -11,7 +11,6 @@ from typing import Any
 
 import numpy as np
 
-from minigrad.array import by_shape
 from minigrad.core.tracing import Tracer
 from minigrad.core.values import is_value
 from minigrad.errors import InputError, MinigradError, TracedConversionError
@@ -284,10 +283,3 @@ def explained_by_labels(error: Exception, original: Exception) -> Exception:
     if is_symptom:
         cause = f"{library} failed on what may be a traced value. ({cause})"
     return TracedConversionError(cause, _ADVICE[library], line=line)
-
-
-refuse_other_defaults = by_shape.refuse_other_defaults
-
-
-def as_ufunc_operand(x: Array) -> Array:
-    return NotImplemented if wraps_arrays(x) else by_shape.as_ufunc_operand(x)

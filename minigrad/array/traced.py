@@ -1,6 +1,7 @@
 """The class of traced values: NumPy's protocols, indexing, and the handles of aliased arrays."""
 
 import sys
+import threading
 import weakref
 from collections.abc import Collection
 from opcode import opmap
@@ -28,6 +29,7 @@ from minigrad.operands.indices import as_index, as_slice, gives_view, index_entr
 from minigrad.typing import Args, Array, Function, Kwargs
 
 _CLIP = np.clip
+_aliasing = threading.RLock()  # two threads must not each give one array a buffer
 
 
 class TracedArray(ArrayMethods):
@@ -134,8 +136,11 @@ class TracedArray(ArrayMethods):
     def _shared_memory(self) -> Buffer | View:
         """From now on, read this array through a buffer, which writes can replace."""
         if not self._is_aliased:
-            self._memory = Buffer(self)
-            self.__class__ = Aliased  # so that other arrays keep `_value` as a fast, plain slot
+            with _aliasing:
+                if not self._is_aliased:
+                    self._memory = Buffer(self)
+                    # So that other arrays keep `_value` as a fast, plain slot.
+                    self.__class__ = Aliased
         return self._memory
 
     def _alias(self, select: Function | None, index: Any = None, **options: Any) -> Array:

@@ -65,6 +65,8 @@ def with_dtype(x: Array) -> Array:
     """A Python number as a NumPy scalar, also if `jit` is recording it."""
     if not isinstance(x, Tracer):
         return np.float64(x) if isinstance(x, float) else as_value(x)
+    if getattr(x, "_is_python_number", False):  # see array/numbers.py
+        return x._as_numpy()  # type: ignore[attr-defined]
     is_recorded_number = type(raw_value(x)) in NUMBERS and x._owner.level != CONSTANT_LEVEL
     return bind(x.dtype.type, (x,), {}) if is_recorded_number else x
 

@@ -3,7 +3,7 @@
 import enum
 import inspect
 from collections.abc import Sequence
-from types import EllipsisType, NoneType
+from types import EllipsisType, FunctionType, NoneType
 from typing import Any, get_args
 
 import numpy as np
@@ -11,12 +11,13 @@ import numpy as np
 from minigrad import tree
 from minigrad.array.constant import CONSTANTS
 from minigrad.array.labels import explained_by_labels, is_pandas
+from minigrad.array.numbers import as_given
 from minigrad.array.objects import explained
 from minigrad.array.traced import has_made_object_arrays
 from minigrad.core.tangents import AbstractZero
 from minigrad.core.tracing import Trace, Tracer
 from minigrad.core.unwrapping import trace_of
-from minigrad.core.values import cast, is_array, is_perturbable, is_value
+from minigrad.core.values import cast, is_array, is_value
 from minigrad.devices.placement import explained_by_plugins, on_device_or_host_of
 from minigrad.errors import DerivativeWarning, InputError, warn
 from minigrad.errors.names import counted
@@ -103,21 +104,16 @@ class Inputs:
 
     def arguments(self, tracers: Sequence[Array]) -> Any:
         pairs = zip(self.given, tracers, strict=True)
-        return tree.unflatten(self.structure, [old if new is None else new for old, new in pairs])
+        return tree.unflatten(
+            self.structure, [old if new is None else as_given(new, old) for old, new in pairs]
+        )
 
     def _admit(self, i: int, leaf: Array, allow_int: bool) -> Array:
         if type(leaf) is np.ndarray and leaf.dtype.kind == "f":  # the common case
             return leaf.copy("K")
         if is_setting(leaf):
-            if callable(leaf) and _holds_floats(leaf):
-                warn(
-                    DerivativeWarning(
-                        f"{self.names()[i]} is a callable {type(leaf).__name__} that holds floats, "
-                        "and gets DoesNotExist(). To differentiate by them, put @mg.tree.register "
-                        "above the class, and pass the instance. If they are constants, close "
-                        "over it instead."
-                    )
-                )
+            if callable(leaf):
+                self._check_callable(i, leaf)
             return None
         if is_pandas(leaf):
             warn_of_lost_labels(self.names()[i], leaf)
@@ -139,12 +135,29 @@ class Inputs:
             "class of your own, put @mg.tree.register above it.",
         )
 
+    def _check_callable(self, i: int, leaf: object) -> None:
+        """A callable has no derivative, which is doubtful if it holds what could have one."""
+        held = held_by(leaf, (Wrapper,))
+        floats = {id(x) for x in held if isinstance(x, (float, complex)) or _is_float_array(x)}
+        if not isinstance(leaf, FunctionType):
+            cause = f"a callable {type(leaf).__name__} that holds floats"
+            fix = "put @mg.tree.register above its class, and pass the instance"
+        else:  # an activation may close over its constants, but not over the parameters beside it
+            floats &= set(map(id, self.given))
+            cause = "a function that closes over other leaves of the arguments"
+            fix = "make it a method, or pass them to it"
+        if floats:
+            warn(
+                DerivativeWarning(
+                    f"{self.names()[i]} is {cause}, and no derivative flows through those. To "
+                    f"differentiate by them, {fix}. If they are constants, close over it instead."
+                )
+            )
 
-def _holds_floats(function: object) -> bool:
-    return any(
-        isinstance(x, (float, complex)) or (is_value(x) and is_perturbable(x))
-        for x in held_by(function, (Wrapper,))
-    )
+
+def _is_float_array(x: object) -> bool:
+    is_known = isinstance(x, (np.generic, Tracer)) or hasattr(type(x), "__array_ufunc__")
+    return is_known and getattr(getattr(x, "dtype", None), "kind", "O") in "fc"
 
 
 def warn_of_lost_labels(name: str, leaf: object) -> None:

@@ -3,9 +3,7 @@
 from collections.abc import Callable
 from typing import ParamSpec, TypeVar
 
-import numpy as np
-
-from minigrad.core.tracing import Tracer
+from minigrad.core.tracing import IMMUTABLE, Tracer
 from minigrad.errors import InputError
 from minigrad.operands.conversion import packed, traces_of
 from minigrad.operands.copies import without_derivatives
@@ -13,7 +11,8 @@ from minigrad.operands.hidden import held_by
 from minigrad.registry.plugins import current_snapshot
 from minigrad.registry.primitive import NonDifferentiable, is_interceptable
 from minigrad.registry.wrapper import Wrapper
-from minigrad.tree import map_whole
+from minigrad.tree import Structure, flatten_whole, unflatten
+from minigrad.tree.structure import Extra
 from minigrad.typing import Array, Function, Transformed
 
 P = ParamSpec("P")
@@ -26,26 +25,32 @@ def stop_gradient(tree: T) -> T:
     >>> mg.grad(lambda a, b: mg.stop_gradient(a) * b, argnums=(0, 1))(2.0, 3.0)
     (np.float64(0.0), np.float64(2.0))
     """
-    constants: T = without_derivatives(map_whole(packed, tree))
-    # Something may be left in a leaf, or in the static part of a registered class.
-    if type(constants) is not np.ndarray:
-        _refuse_hidden_tracers(constants)
+    found, structure = flatten_whole(tree)
+    _refuse_hidden_in_static(structure)
+    constants: T = unflatten(structure, [without_derivatives(checked_leaf(x)) for x in found])
     return constants
 
 
 def checked_leaf(leaf: Array) -> Array:
     """The leaf, packed if it is an object array. Raise if another object hides a tracer in it."""
     leaf = packed(leaf)
-    if not isinstance(leaf, Tracer):
-        _refuse_hidden_tracers(leaf)
+    if not (isinstance(leaf, Tracer) or type(leaf) in IMMUTABLE):
+        _refuse_hidden_tracers(leaf, type(leaf))
     return leaf
 
 
-def _refuse_hidden_tracers(holder: object) -> None:
+def _refuse_hidden_in_static(structure: Structure) -> None:
+    if isinstance(structure.extra, Extra):
+        _refuse_hidden_tracers(structure.extra.static.value, structure.kind)
+    for child in structure.children:
+        _refuse_hidden_in_static(child)
+
+
+def _refuse_hidden_tracers(holder: object, kind: type) -> None:
     traces = (trace for item in held_by(holder, (Wrapper,)) for trace in traces_of(item))
     if any(trace.differentiates and not trace.finished for trace in traces):
         raise InputError(
-            f"a {type(holder).__name__} holds a traced value where minigrad cannot reach it.",
+            f"a {kind.__name__} holds a traced value where minigrad cannot reach it.",
             "Pass the values themselves, in a tuple, list, dict, namedtuple or dataclass, or make\n"
             "them the children of their class with mg.tree.register.",
         )

@@ -1,7 +1,7 @@
 """`vmap` over arrays with labels: an example lacks one dimension, and a result gains it."""
 
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 from minigrad import tree
 from minigrad.errors import BatchingError
@@ -10,6 +10,7 @@ from minigrad.tree.attributes import Static
 from minigrad.tree.structure import Extra
 
 Axes = Sequence[int | None]
+Change = Callable[[Labels, Axes], Labels]
 
 
 class BatchLabels:
@@ -35,24 +36,19 @@ class BatchLabels:
         return _relabelled(structure, axes, lambda x, own: x.with_axes(own, size, self._batches))
 
 
-def _relabelled(
-    structure: tree.Structure, axes: Axes, change: Callable[[Labels, Axes], Labels]
-) -> tree.Structure:
+def _relabelled(structure: tree.Structure, axes: Axes, change: Change) -> tree.Structure:
     if "xarray" not in sys.modules:
         return structure
-    remaining = iter(axes)
+    return _visit(structure, iter(axes), change)
 
-    def visit(node: tree.Structure) -> tree.Structure:
-        if node.kind is None:
-            next(remaining)
-            return node
-        static = node.extra.static.value if isinstance(node.extra, Extra) else None
-        if not (isinstance(static, tuple) and isinstance(static[1], Labels)):
-            return tree.Structure(
-                node.kind, node.keys, tuple(map(visit, node.children)), node.extra
-            )
-        form, labels = static
-        labels = change(labels, [next(remaining) for _ in node.children])
-        return node._replace(extra=node.extra._replace(static=Static((form, labels))))
 
-    return visit(structure)
+def _visit(node: tree.Structure, axes: Iterator[int | None], change: Change) -> tree.Structure:
+    if node.kind is None:
+        next(axes)
+        return node
+    static = node.extra.static.value if isinstance(node.extra, Extra) else None
+    if not (isinstance(static, tuple) and isinstance(static[1], Labels)):
+        return node._replace(children=tuple([_visit(x, axes, change) for x in node.children]))
+    form, labels = static
+    labels = change(labels, [next(axes) for _ in node.children])
+    return node._replace(extra=node.extra._replace(static=Static((form, labels))))

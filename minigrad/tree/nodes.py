@@ -2,14 +2,16 @@
 
 import dataclasses
 import functools
+import inspect
 from collections import OrderedDict, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Mapping
-from typing import Any, TypeAlias, TypeVar
+from types import SimpleNamespace
+from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
 
 from minigrad.errors import InputError
-from minigrad.tree.attributes import are_alike, attributes_of, is_cached, is_setting
+from minigrad.tree.attributes import Withheld, are_alike, attributes_of, is_cached, is_setting
 
 Tree: TypeAlias = Any
 Keys: TypeAlias = tuple[Hashable, ...]
@@ -17,6 +19,7 @@ Flatten: TypeAlias = Callable[[Any], tuple[Iterable[Tree], Any]]
 Unflatten: TypeAlias = Callable[[Any, Any], Tree]
 C = TypeVar("C", bound=type)
 
+_BUILT_IN = (tuple, list, dict, float, complex, int, bool, str, slice, type(None))
 _INDEX_PARTS = frozenset({int, slice, type(None), type(...)})
 
 
@@ -45,42 +48,57 @@ class Collection(Node):
     def rest(self, node: Tree) -> tuple[Any, dict[str, Any]]:
         factory = node.default_factory if isinstance(node, defaultdict) else None
         if getattr(node, "__dict__", None) is node:
-            return ("entries are attributes", factory), {}
-        attributes = attributes_of(node)
+            return Recipe(factory, is_own_namespace=True), {}
+        attributes = rest = attributes_of(node)
         if not all(map(is_setting, attributes.values())):
-            # The constructor keeps derived attributes fresh, if it is where they came from.
-            constructed = ("constructor", factory)
-            try:
-                keys, values = self.entries(node)
-                made = self.make(type(node), keys, list(values), constructed)
-                if are_alike(self.entries(made)[0], keys) and are_alike(
-                    list(self.entries(made)[1]), list(values)
-                ):
-                    return constructed, _differing(attributes, made)
-            except Exception:
-                pass  # it takes other arguments
-        return ("blank", factory), attributes
+            # What the constructor derives from the entries, it can derive from new ones.
+            content = dict(node) if isinstance(node, dict) else list(node)
+            rest = _differing(attributes, _constructed(type(node), content))
+        return Recipe(factory, tuple(name for name in attributes if name not in rest)), rest
 
     def make(self, kind: Any, keys: Keys, values: list[Tree], static: Any) -> Tree:
-        how, factory = static
         content: Any = dict(zip(keys, values, strict=True)) if issubclass(kind, dict) else values
-        if how == "constructor" or hasattr(kind, "n_sequence_fields"):  # such as time.struct_time
-            node = kind(*content) if hasattr(kind, "_fields") else kind(content)
-        elif issubclass(kind, tuple):
-            node = tuple.__new__(kind, content)
-        else:
-            base: Any = next(b for b in (OrderedDict, dict, list) if issubclass(kind, b))
-            node = base.__new__(kind)
-            if base is OrderedDict:
-                for key, value in content.items():
-                    OrderedDict.__setitem__(node, key, value)
-            else:
-                base.__init__(node, content)
+        node = _filled(kind, content)
         if isinstance(node, defaultdict):
-            object.__setattr__(node, "default_factory", factory)
-        if how == "entries are attributes":
+            object.__setattr__(node, "default_factory", static.factory)
+        if static.is_own_namespace:
             object.__setattr__(node, "__dict__", node)
+        fresh = _constructed(kind, content) if static.derived else {}
+        for name in static.derived:
+            object.__setattr__(node, name, fresh.get(name, Withheld(f"{kind.__name__}.{name}")))
         return node
+
+
+class Recipe(NamedTuple):
+    """What a subclass of a collection needs besides its entries."""
+
+    factory: Any = None  # of a defaultdict
+    derived: tuple[str, ...] = ()  # the attributes that its constructor sets
+    is_own_namespace: bool = False  # as after `self.__dict__ = self`
+
+
+def _filled(kind: Any, content: Any) -> Tree:
+    """An instance with these entries. Its constructor could validate, or transform, a gradient."""
+    if hasattr(kind, "n_sequence_fields"):  # such as time.struct_time, which has no other way
+        return kind(content)
+    if issubclass(kind, tuple):
+        return tuple.__new__(kind, content)
+    base: Any = next(base for base in (OrderedDict, dict, list) if issubclass(kind, base))
+    node = base.__new__(kind)
+    if base is OrderedDict:
+        for key, value in content.items():
+            OrderedDict.__setitem__(node, key, value)
+    else:
+        base.__init__(node, content)
+    return node
+
+
+def _constructed(kind: Any, content: Any) -> dict[str, Any]:
+    """The attributes that the constructor sets for these entries; none if it cannot take them."""
+    try:
+        return attributes_of(kind(*content) if hasattr(kind, "_fields") else kind(content.copy()))
+    except Exception:
+        return {}
 
 
 class Record(Node):
@@ -95,18 +113,28 @@ class Record(Node):
         return None, {k: v for k, v in attributes_of(node).items() if k not in keys}
 
     def make(self, kind: Any, keys: Keys, values: list[Tree], static: Any) -> Tree:
-        node = object.__new__(kind)  # its constructor would validate, or transform, a gradient
+        node = _blank(kind)  # its constructor would validate, or transform, a gradient
         for name, value in zip(keys, values, strict=True):
             object.__setattr__(node, str(name), value)
         return node
+
+
+def _blank(kind: Any) -> Any:
+    base: Any = SimpleNamespace if issubclass(kind, SimpleNamespace) else object
+    return base.__new__(kind)
 
 
 class Dataclass(Record):
     """Only its fields are children."""
 
     def entries(self, node: Tree) -> tuple[Keys, Iterable[Tree]]:
-        names = tuple(field.name for field in dataclasses.fields(node) if hasattr(node, field.name))
+        names = tuple([name for name in _field_names(type(node)) if hasattr(node, name)])  # type: ignore[arg-type]
         return names, [getattr(node, name) for name in names]
+
+
+@functools.lru_cache(maxsize=1024)
+def _field_names(kind: Any) -> list[str]:
+    return [field.name for field in dataclasses.fields(kind)]
 
 
 @dataclasses.dataclass(frozen=True)
@@ -150,16 +178,17 @@ class Registered(Foreign):
         keys, values = self.entries(node)
         if not attributes:
             return static, {}
-        return static, _differing(attributes, self.make(type(node), keys, list(values), static))
+        remade = self.make(type(node), keys, list(values), static)
+        return static, _differing(attributes, attributes_of(remade))
 
 
-def _differing(attributes: dict[str, Any], made: Tree) -> dict[str, Any]:
-    remade = attributes_of(made)
+def _differing(attributes: dict[str, Any], remade: dict[str, Any]) -> dict[str, Any]:
     return {k: v for k, v in attributes.items() if k not in remade or not are_alike(v, remade[k])}
 
 
 COLLECTION, DATACLASS, _RECORD = Collection(), Dataclass(), Record()
 _registered: dict[type, Node] = {}
+_final_answers: dict[type, bool] = {}  # whether a class is a node, where no plugin has a say
 
 
 def _no_plugins(kind: type) -> Node | None:
@@ -176,9 +205,12 @@ def _without_plugins(kind: type) -> tuple[Node | None, bool]:
     if kind in _registered:
         return _registered[kind], True
     is_final = str(kind.__module__).partition(".")[0] in ("builtins", "numpy", "minigrad")
+    node: Node | None = DATACLASS if dataclasses.is_dataclass(kind) else None
     if issubclass(kind, (tuple, list, dict)):
-        return COLLECTION, is_final
-    return DATACLASS if dataclasses.is_dataclass(kind) else None, is_final
+        node = COLLECTION
+    if is_final:
+        _final_answers[kind] = node is not None
+    return node, is_final
 
 
 def node_of(value: object) -> Node | None:
@@ -188,16 +220,16 @@ def node_of(value: object) -> Node | None:
 
 
 def is_container(value: object) -> bool:
-    node, is_final = _without_plugins(type(value))  # type: ignore[arg-type]
-    return node is not None or not (is_final or ask_plugins(type(value)) is None)
+    answer = _final_answers.get(type(value))
+    return node_of(value) is not None if answer is None else answer
 
 
 def may_hold_arrays(value: object) -> bool:
     """Whether `value` is a container, other than a shape or the index of `a[i, 1:]`."""
     if type(value) is tuple:
         return not _INDEX_PARTS.issuperset(map(type, value))
-    node, is_final = _without_plugins(type(value))  # type: ignore[arg-type]
-    return node is not None or not (is_final or ask_plugins(type(value)) is None)
+    answer = _final_answers.get(type(value))
+    return node_of(value) is not None if answer is None else answer
 
 
 def register(cls: C, flatten: Flatten | None = None, unflatten: Unflatten | None = None) -> C:
@@ -226,14 +258,12 @@ def register(cls: C, flatten: Flatten | None = None, unflatten: Unflatten | None
         node = COLLECTION
     else:
         node = _RECORD
-        try:
-            object.__new__(cls)
-        except TypeError:
+        if not (inspect.isabstract(cls) or _can_be_blank(cls)):
             raise InputError(
                 f"a {cls.__name__} cannot be made from its attributes alone.",
                 "Say how to make one, with mg.tree.register(cls, flatten, unflatten).",
-            ) from None
-    _registered[cls] = node
+            )
+    _registered[cls], _final_answers[cls] = node, True
     _without_plugins.cache_clear()
     return cls
 
@@ -241,6 +271,14 @@ def register(cls: C, flatten: Flatten | None = None, unflatten: Unflatten | None
 def register_private(cls: type, flatten: Flatten, unflatten: Unflatten) -> None:
     """Make one of minigrad's own classes a node. No plugin is asked about those."""
     _registered[cls] = Foreign(flatten, unflatten)
+
+
+def _can_be_blank(cls: type) -> bool:
+    try:
+        _blank(cls)
+    except TypeError:  # it has state of its own in C
+        return False
+    return True
 
 
 def _check_class(cls: object) -> None:
@@ -254,6 +292,3 @@ def _check_class(cls: object) -> None:
             f"the meaning of {cls.__name__} in a tree cannot be changed.",
             "Register a class of your own that holds the value.",
         )
-
-
-_BUILT_IN = (tuple, list, dict, float, complex, int, bool, str, slice, type(None))

@@ -11,6 +11,7 @@ from minigrad.tree.nodes import (
     DATACLASS,
     Keys,
     Node,
+    Recipe,
     Record,
     Tree,
     is_container,
@@ -29,7 +30,7 @@ class Structure(NamedTuple):
     kind: Any  # the container's class; None for a leaf
     keys: Keys = ()
     children: tuple["Structure", ...] = ()
-    extra: Any = None  # an `Extra`, unless the container is a plain tuple, list or dict
+    extra: Any = None  # an `Extra`, unless it is a plain tuple, list, dict or namedtuple
 
 
 class Extra(NamedTuple):
@@ -44,7 +45,7 @@ class Extra(NamedTuple):
 
 
 LEAF = Structure(None)
-_NO_SETTINGS = Static({})
+_NOTHING, _NO_SETTINGS = Static(None), Static({})
 
 
 def _descend(node: Tree, ancestors: tuple[int, ...]) -> tuple[int, ...]:
@@ -59,6 +60,11 @@ def _descend(node: Tree, ancestors: tuple[int, ...]) -> tuple[int, ...]:
             "Keep the values of a long chain in one list.",
         )
     return (*ancestors, id(node))
+
+
+def _is_namedtuple(kind: type) -> bool:
+    """One with no room for other attributes, as NumPy's results are. It needs no `Extra`."""
+    return issubclass(kind, tuple) and hasattr(kind, "_fields") and not kind.__dictoffset__
 
 
 def _key_types(keys: Keys) -> Static | None:
@@ -81,9 +87,11 @@ def _flatten(node: Tree, found: list[Any], ancestors: tuple[int, ...]) -> Struct
         else:
             children.append(LEAF)
             found.append(value)
-    if kind in _PLAIN:
+    if kind in _PLAIN or (how is COLLECTION and _is_namedtuple(kind)):
         return Structure(kind, keys, tuple(children), _key_types(keys) if keys else None)
     static, rest = how.rest(node)
+    if static is None and not rest:
+        return Structure(kind, keys, tuple(children), Extra(how, _NOTHING, _NO_SETTINGS))
     settings = {name: value for name, value in rest.items() if is_setting(value)}
     withheld = tuple(name for name in rest if name not in settings and not is_cached(node, name))
     settings = {name: value for name, value in settings.items() if not is_cached(node, name)}
@@ -114,30 +122,32 @@ def flatten_whole(tree: Tree) -> tuple[list[Any], Structure]:
     An attribute that leads back to a node above it ends there, with that node as a leaf.
     """
     found: list[Any] = []
+    return found, _flatten_whole(tree, found, (), False)
 
-    def visit(node: Tree, ancestors: tuple[int, ...], is_in_attribute: bool) -> Structure:
-        how = node_of(node)
-        if how is None or (is_in_attribute and id(node) in ancestors):
-            found.append(node)
-            return LEAF
-        ancestors, kind = _descend(node, ancestors), type(node)
-        keys, values = how.entries(node)
-        children = []
-        for value in values:
-            children.append(visit(value, ancestors, is_in_attribute or isinstance(how, Record)))
-        if kind in _PLAIN:
-            return Structure(kind, keys, tuple(children), _key_types(keys))
-        static, rest = how.rest(node)
-        withheld = tuple(name for name, value in rest.items() if type(value) is Withheld)
-        names = tuple(name for name in rest if name not in withheld)
-        for name in names:
-            children.append(visit(rest[name], ancestors, True))
-        if isinstance(how, Record):
-            keys, names = (*keys, *names), ()
-        extra = Extra(how, Static(static), _NO_SETTINGS, withheld, (), names)
-        return Structure(kind, keys, tuple(children), extra)
 
-    return found, visit(tree, (), False)
+def _flatten_whole(
+    node: Tree, found: list[Any], ancestors: tuple[int, ...], is_in_attribute: bool
+) -> Structure:
+    how = node_of(node)
+    if how is None or (is_in_attribute and id(node) in ancestors):
+        found.append(node)
+        return LEAF
+    ancestors, kind, is_record = _descend(node, ancestors), type(node), isinstance(how, Record)
+    keys, values = how.entries(node)
+    children = []
+    for value in values:
+        children.append(_flatten_whole(value, found, ancestors, is_in_attribute or is_record))
+    if kind in _PLAIN or (how is COLLECTION and _is_namedtuple(kind)):
+        return Structure(kind, keys, tuple(children), _key_types(keys))
+    static, rest = how.rest(node)
+    withheld = tuple(name for name, value in rest.items() if type(value) is Withheld)
+    names = tuple(name for name in rest if name not in withheld)
+    for name in names:
+        children.append(_flatten_whole(rest[name], found, ancestors, True))
+    if is_record:
+        keys, names = (*keys, *names), ()
+    extra = Extra(how, Static(static), _NO_SETTINGS, withheld, (), names)
+    return Structure(kind, keys, tuple(children), extra)
 
 
 def leaves(tree: Tree) -> list[Any]:
@@ -178,8 +188,12 @@ def _unflatten(structure: Structure, supply: Iterator[Any]) -> Tree:
         values.append(next(supply) if child.kind is None else _unflatten(child, supply))
     if kind in _PLAIN:
         return dict(zip(keys, values, strict=True)) if kind is dict else kind(values)
+    if extra is None and _is_namedtuple(kind):
+        return tuple.__new__(kind, values)
     if not isinstance(extra, Extra):
         extra = _from_old_pickle(kind, extra)
+    if extra.settings is _NO_SETTINGS and not (extra.withheld or extra.attributes):
+        return _build(kind, extra.node, keys, values, extra.static.value, {})
     attributes, withheld = dict(extra.settings.value), list(extra.withheld)
     if extra.shapes and _have_changed(extra.shapes, _shapes(leaves(values))):
         withheld += [name for name, value in attributes.items() if may_be_a_size(value)]
@@ -200,7 +214,7 @@ def _from_old_pickle(kind: type, extra: Any) -> Extra:
     if not issubclass(kind, _PLAIN):
         return Extra(DATACLASS, Static(None), Static(dict(extra or ())))
     factory = extra if issubclass(kind, defaultdict) else None
-    return Extra(COLLECTION, Static(("blank", factory)), _NO_SETTINGS)
+    return Extra(COLLECTION, Static(Recipe(factory)), _NO_SETTINGS)
 
 
 def unflatten(structure: Structure, new_leaves: Iterable[Any]) -> Tree:
@@ -210,6 +224,9 @@ def unflatten(structure: Structure, new_leaves: Iterable[Any]) -> Tree:
     >>> mg.tree.unflatten(structure, [3.0, 4.0])
     {'w': [3.0, 4.0]}
     """
+    if structure is LEAF:  # the common case
+        for leaf in new_leaves:
+            return leaf
     if not isinstance(structure, Structure):
         raise InputError(
             f"unflatten takes a structure first, not a {type(structure).__name__}.",
@@ -236,6 +253,8 @@ def map_leaves(change: Callable[[Any], Any], tree: Tree, ancestors: tuple[int, .
     if kind in _PLAIN:
         return dict(zip(keys, changed, strict=True)) if kind is dict else kind(changed)
     how = node_of(tree) or COLLECTION
+    if how is COLLECTION and _is_namedtuple(kind):
+        return tuple.__new__(kind, changed)
     return _build(kind, how, keys, changed, *how.rest(tree))
 
 
