@@ -33,7 +33,8 @@ def warn_if_in_solver(args: Args, func: Function | None = None) -> None:
                 outermost = trace
     if outermost is None:
         return
-    solver = solver_inside(outermost, running.get())
+    # A call of `func` has come through the engine: `bind`, `process`, `run` and so on.
+    solver = solver_inside(outermost, running.get(), skip=3 if func is None else 7)
     if solver is not None and outermost not in _warned:
         cause = (
             f"a traced value steers the steps of {solver}. The derivative is that of those "
