@@ -76,6 +76,8 @@ def _call_into(out: Array, func: Function, args: Args, kwargs: Kwargs) -> Array:
     casting = "unsafe" if func in _ACCUMULATING else kwargs.get("casting", "same_kind")
     if "dtype" not in kwargs and (func in _ACCUMULATING or func is np.einsum):
         kwargs |= result_dtype_for(out, [x for x in args if hasattr(x, "dtype")])
+    elif func is np.ptp and out.dtype.kind == "f":  # it subtracts one extreme from the other there
+        args = [args[0].astype(np.result_type(args[0], out), copy=False)]
     return write_out(out, view_functions.VIEWS.get(func, bind)(func, args, kwargs), casting)
 
 

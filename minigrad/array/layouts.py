@@ -18,6 +18,8 @@ from minigrad.operands.conversion import is_scalar
 from minigrad.typing import Args, Array, Function, Kwargs
 
 _ORDERS = ("C", "F", "A", "K", None)
+# Given an axis, these may turn arrays in C order into one that is not.
+_MAY_LEAVE_C_ORDER = {np.delete, np.cross, np.linalg.cross, np.nanpercentile, np.nanquantile}
 
 
 def layout(x: Array) -> Array:
@@ -91,7 +93,7 @@ def laid_out_by_numpy(func: Function, args: Args, kwargs: Kwargs) -> Array:
     if not any(map(_may_differ, result if type(result) is tuple else [result])):
         return result
     arrays = [x for x in tree.leaves((args, kwargs)) if is_value(x) and x.shape]
-    keeps_c_order = not (kwargs and func in (np.delete, np.cross, np.linalg.cross))
+    keeps_c_order = not (kwargs and func in _MAY_LEAVE_C_ORDER)
     if keeps_c_order and all(is_in_order(x, "C") for x in arrays):
         return tree.map_leaves(lambda y: in_order(y, "C"), result)
     if any(map(is_on_device, arrays)):
@@ -107,6 +109,8 @@ def laid_out_by_numpy(func: Function, args: Args, kwargs: Kwargs) -> Array:
 
 def einsum_laid_out_by_numpy(args: Args, kwargs: Kwargs) -> Array:
     """The layout of a plain `np.einsum` follows from the order of each operand's axes alone."""
+    if kwargs.get("order") == "A":
+        kwargs["order"] = resolved("A", *filter(is_value, args))
     y = bind(np.einsum, args, kwargs)
     is_plain = isinstance(args[0], str) and not kwargs.get("optimize")
     if not (_may_differ(y) and is_plain and kwargs.get("order") in ("K", None)):

@@ -28,7 +28,9 @@ class Shared(np.ndarray[Any, Any]):
 
     def __array_wrap__(self, result: Array, context: Any = None, scalar: bool = False, /) -> Array:
         """What is computed from a table is a table too, but a sum of one is NumPy's scalar."""
-        return result[()] if scalar else result.view(Shared)
+        if type(result) is Shared and context:
+            return result  # the array that was given as `out`
+        return result.view(Shared) if result.ndim else result[()]
 
     def __repr__(self) -> str:
         return repr(np.asarray(self))

@@ -45,7 +45,7 @@ def call_with_keywords(ufunc: np.ufunc, method: str, operands: Args, kwargs: Kwa
     order = layouts.resolved(kwargs.pop("order", None), *operands)
     mask = as_operand(kwargs.pop("where", True))
     if "dtype" in kwargs:
-        kwargs["signature"] = (None,) * ufunc.nin + (np.dtype(kwargs.pop("dtype")),) * ufunc.nout
+        kwargs["signature"] = (None,) * ufunc.nin + (kwargs.pop("dtype"),) * ufunc.nout
     if (signature := kwargs.pop("signature", None)) is not None:
         operands = _cast_for_loop(ufunc, operands, signature, casting)
     if mask is not True:
@@ -78,9 +78,11 @@ def _call_method(method: Function, operands: Args, kwargs: Kwargs, out: Array) -
 
 def result_dtype_for(out: Array, operands: Args) -> Kwargs:
     """The `dtype=` that `out=` implies: a reduction into a wider float accumulates in it."""
+    if out.dtype.kind not in "fc":
+        return {}
     own = np.result_type(*operands)
-    wide = np.result_type(own, out.dtype)
-    return {"dtype": wide} if wide != own and out.dtype.kind in "fc" else {}
+    wide = np.result_type(own, np.finfo(out.dtype).dtype)
+    return {} if wide == own else {"dtype": wide}
 
 
 def _masked(x: Array, mask: Array, operands: Args) -> Array:

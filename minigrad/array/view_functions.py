@@ -221,6 +221,7 @@ def _in_numpy(names: str) -> list[Function]:
 _REORDERED: list[Function] = [
     *_in_numpy("cross delete gradient insert interp pad polyval repeat roll round around select"),
     *_in_numpy("sort sort_complex vander median nanmedian polyadd polysub"),
+    *_in_numpy("nanpercentile nanquantile"),
     *(np.fft.fftshift, np.fft.ifftshift, np.linalg.cholesky, np.linalg.cross),
 ]
 

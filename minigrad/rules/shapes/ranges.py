@@ -86,5 +86,5 @@ def geomspace(
     if num > 0:
         y = with_end(y, 0, start)
     if endpoint and num > 1:
-        y = with_end(y, -1, stop)
+        y = with_end(y, -1, stop / phase * phase)  # which is NaN if `start` is, as in NumPy
     return with_axis_and_dtype(y, axis, dtype)
