@@ -26,6 +26,7 @@ from minigrad.registry.plugins import current_snapshot
 from minigrad.transforms import boundary
 from minigrad.transforms.tags import Layer, Tags, collecting
 from minigrad.transforms.traces import TapeTrace, pull_back
+from minigrad.transforms.unwinding import unwinding
 from minigrad.typing import Array
 
 __all__ = ["Attribution", "gradient_x_activation"]
@@ -95,6 +96,7 @@ class Attribution(Mapping[str, Array]):
         return f"{sum(float(np.sum(member[task])) for member in members):.6g}"
 
 
+@unwinding
 def gradient_x_activation(
     model: Callable[..., Any],
     *inputs: Any,

@@ -2,8 +2,12 @@
 
 A write makes a copy, unless nothing else has seen the value since the last copy. Then it can reuse
 the memory, so a loop that fills n entries costs O(n).
+
+Threads may share a buffer. Each read or write holds its lock, but `x[i] += y` is a read and then a
+write, between which another thread's update would be lost. So two threads may not write one entry.
 """
 
+import threading
 import weakref
 from typing import Any
 
@@ -11,16 +15,16 @@ import numpy as np
 
 from minigrad.array.constant import CONSTANTS
 from minigrad.array.items import assign, get_items
-from minigrad.core.pausing import is_paused, paused_below
-from minigrad.core.tracing import Tracer, innermost
+from minigrad.core.pausing import is_paused, open_blocks, paused_below
+from minigrad.core.tracing import Tracer, innermost, running
 from minigrad.core.unwrapping import trace_of
 from minigrad.core.values import broadcasts_to, cast, is_array
-from minigrad.devices.placement import on_device_of
+from minigrad.devices.placement import is_on_device, on_device_of
 from minigrad.errors import TracedWriteError
 from minigrad.errors.messages import escaped_tracer
 from minigrad.operands.conversion import raw_value, traces_of
 from minigrad.operands.creation import broadcast
-from minigrad.operands.indices import is_basic
+from minigrad.operands.indices import index_entries, is_basic
 from minigrad.typing import Array, Function
 
 
@@ -40,15 +44,15 @@ def layout_of(x: Tracer) -> Array:
 
 def is_ignored(x: Array) -> bool:
     """Whether a differentiation that traces `x` is paused, as it is inside `mg.ignore`."""
-    return paused_below.get() > 0 and any(map(is_paused, traces_of(x)))
+    return bool(paused_below.get() or open_blocks) and any(map(is_paused, traces_of(x)))
 
 
 class Buffer:
     """The memory of a traced array that has been viewed or written."""
 
     __slots__ = (
-        *("_positions", "created_at_level", "current", "dtype", "exports", "private"),
-        *("shape", "strides", "version", "writable"),
+        *("_positions", "created_at_level", "current", "dtype", "exports", "lock", "private"),
+        *("shape", "strides", "version", "writable", "writers"),
     )
     part = None  # this and `buffer` let a caller treat a buffer as a view of all of itself
 
@@ -67,6 +71,8 @@ class Buffer:
         self.private = False  # whether nothing else has seen `current`, so it can be overwritten
         self.strides: tuple[int, ...] = ()  # as they were before the first write
         self.exports: tuple[weakref.ref[np.ndarray[Any, Any]], ...] = ()  # from np.asarray
+        self.lock = threading.RLock()
+        self.writers: Array = None  # for each entry, which of the function's threads has written it
         self._positions: Array = None
 
     @property
@@ -78,25 +84,52 @@ class Buffer:
         return self.current
 
     def read(self) -> Tracer:
-        self.private = False
-        return self.current
+        with self.lock:
+            self.private = False
+            return self.current
 
     def get(self, index: Any) -> Array:
-        items = get_items(self.current, index)
-        if self.private and not isinstance(raw_value(items), np.generic) and is_basic(index):
-            return items.copy("K")  # a view would show the next write in place
-        return items
+        with self.lock:
+            items = get_items(self.current, index)
+            if self.private and not isinstance(raw_value(items), np.generic) and is_basic(index):
+                return items.copy("K")  # a view would show the next write in place
+            return items
 
     def set(self, index: Any, value: Array, how: Function = assign) -> None:
         """Carry out `assign` or `accumulate`. Pass a `current_value`, which no write can change."""
-        self._check_write(index, value)
-        self._strides()  # note the layout before a write can change it
-        if index is Ellipsis and how is assign and self._can_become(value):
-            result, private = self._fitted(value), False
-        else:
-            result, private = how(self.current, index, value, inplace=self.private), True
-        self.current, self.private = as_handle(result), private
-        self.version += 1
+        with self.lock:
+            self._check_write(index, value)
+            self._strides()  # note the layout before a write can change it
+            if (traces := running.get()) and traces[0].thread == threading.get_ident():
+                self.writers = None  # the function's own thread: the others may start afresh
+            elif how is assign:  # `accumulate` reads and writes in one step
+                self._claim(index, value)
+            if index is Ellipsis and how is assign and self._can_become(value):
+                result, private = self._fitted(value), False
+            else:
+                result, private = how(self.current, index, value, inplace=self.private), True
+            self.current, self.private = as_handle(result), private
+            self.version += 1
+
+    def _claim(self, index: Any, value: Array) -> None:
+        """Note that this thread writes these entries. Raise if another one has."""
+        if self.writers is None:
+            self.writers = np.zeros(self.shape, np.uint64)
+        entries = [raw_value(entry) for entry in index_entries(index)]
+        is_batched = any(trace.hidden_axes for x in index_entries(index) for trace in traces_of(x))
+        place = ... if is_batched or any(map(is_on_device, entries)) else tuple(entries)
+        earlier, thread = self.writers[place], threading.get_ident()
+        if np.any((earlier != 0) & (earlier != thread)):
+            error = TracedWriteError(
+                "two threads wrote the same entry of a traced array, so an update may be lost.",
+                "Let each thread return its part and add those up, or give it entries of its own.\n"
+                "np.add.at(x, index, value) is safe from any thread.",
+            )
+            for trace in (*traces_of(self.current), *traces_of(value)):
+                if trace is not CONSTANTS:
+                    trace.refusal = error
+            raise error
+        self.writers[place] = thread
 
     def positions(self) -> Array:
         """Each entry's index in C order, in an array that is laid out in memory as this one is."""

@@ -25,11 +25,20 @@ class Observer:
 
     @contextmanager
     def watching(self, trace: Trace) -> Iterator[None]:
-        before, trace.observers = trace.observers, (*trace.observers, self)
+        trace.observers += (self,)
         try:
             yield
         finally:
-            trace.observers = before
+            while not self._detach(trace):
+                pass
+
+    def _detach(self, trace: Trace) -> bool:
+        """Remove only this observer, as threads and generators come and go in any order."""
+        now = trace.observers
+        last = max((i for i, other in enumerate(now) if other is self), default=len(now))
+        if is_unchanged := trace.observers is now:  # or another thread came in between
+            trace.observers = now[:last] + now[last + 1 :]
+        return is_unchanged
 
 
 def observed(run: Run, observers: Sequence[Observer]) -> Run:

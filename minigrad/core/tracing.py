@@ -9,6 +9,7 @@ of an outer transform. So transforms nest with no further code.
 import itertools
 from collections.abc import Callable, Iterable
 from contextvars import ContextVar
+from threading import get_ident
 from typing import Any, Generic, Self
 
 import numpy as np
@@ -21,6 +22,8 @@ from minigrad.typing import Args, Array, Function, Kwargs, Payload
 next_level = itertools.count(1).__next__
 # The traces that are running in this thread or task, outermost first.
 running: ContextVar[tuple["Trace", ...]] = ContextVar("running", default=())
+# Those of all threads. A thread that the user's function starts has none of its own.
+running_anywhere: set["Trace"] = set()
 
 IMMUTABLE = frozenset({float, int, bool, complex, np.float64, np.float32, slice, str, type(None)})
 _NEVER_TRACED = IMMUTABLE | {np.ndarray}
@@ -58,19 +61,25 @@ class Trace:
     differentiates = False
     hidden_axes = 0  # leading axes that the traced function does not see: `vmap` hides one
     observers: tuple[Any, ...] = ()  # tools that watch this trace, such as `explain`
+    refusal: Exception | None = None  # raised in another thread, where it may have gone unheard
 
     def __init__(self, wrap: Wrap) -> None:
         self.wrap = wrap
         self.level = next_level()
+        self.thread = get_ident()
         self.finished = False
 
     def __enter__(self) -> Self:
         self._token = running.set((*running.get(), self))
+        running_anywhere.add(self)
         return self
 
     def __exit__(self, *exception: object) -> None:
         self.finished = True
+        running_anywhere.discard(self)
         running.reset(self._token)
+        if self.refusal and exception[0] is None:
+            raise self.refusal
 
     def owns(self, x: object) -> bool:
         return isinstance(x, Tracer) and x._owner is self

@@ -1,18 +1,22 @@
 """Which plugins are on: for the whole process, and for this thread or task."""
 
 import threading
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+import weakref
+from contextlib import ExitStack
 from contextvars import ContextVar
 from typing import NamedTuple
 
 from minigrad.core.observer import Observer
-from minigrad.core.tracing import Tracer, running
+from minigrad.core.pausing import open_blocks
+from minigrad.core.rule import Rule, Run
+from minigrad.core.tracing import Trace, Tracer, running, running_anywhere
 from minigrad.errors import PluginError
+from minigrad.registry.blocks import Block
 from minigrad.registry.discovery import builtin_plugins, installed_plugins
 from minigrad.registry.hookspecs import Plugin, manager_for
 from minigrad.registry.ruleset import RuleSet
 from minigrad.registry.snapshot import Snapshot
+from minigrad.typing import Args, Array, Kwargs
 
 _MOST_SNAPSHOTS = 64
 
@@ -25,7 +29,7 @@ class _Scope(NamedTuple):
     base: Snapshot | None = None  # stands in for the plugins of the process
 
 
-_scope: ContextVar[_Scope] = ContextVar("scope", default=_Scope())  # noqa: B039
+scope: ContextVar[_Scope] = ContextVar("scope", default=_Scope())  # noqa: B039
 _lock = threading.RLock()
 _always_on: list[Plugin] = []
 _registered: list[Plugin] = []
@@ -48,7 +52,7 @@ def _process_plugins() -> list[Plugin]:
 
 def current_snapshot() -> Snapshot:
     """The snapshot for a transform that starts now. Any change of plugins gives a new one."""
-    local, observers, base = _scope.get()
+    local, observers, base = _scope_with_generators() if open_blocks else scope.get()
     key = (base, *[id(plugin) for _, plugin in local]) if local else (base,)
     found = (None if local else base) or _snapshots.get(key)
     if found is None:
@@ -136,17 +140,52 @@ def unregister(plugin: object) -> None:
         _forget_snapshots()
 
 
-@contextmanager
-def _scoped(scope: _Scope) -> Iterator[None]:
-    token = _scope.set(scope)
-    try:
-        yield
-    finally:
-        _scope.reset(token)
+class pinned:
+    """Give `snapshot` to the transforms that a pullback starts, whatever has changed since."""
+
+    def __init__(self, snapshot: Snapshot) -> None:
+        self.snapshot = snapshot
+
+    def __enter__(self) -> None:
+        self._token = scope.set(_Scope(base=self.snapshot))
+
+    def __exit__(self, *exception: object) -> None:
+        scope.reset(self._token)
 
 
-@contextmanager
-def using(plugin: object) -> Iterator[None]:
+class _Adding(Block):
+    """Adds plugins or observers for the transforms that start inside it."""
+
+    def __init__(self, added: _Scope) -> None:
+        self.added = added
+
+    def open(self) -> None:
+        self.outer = scope.get()
+        if self.generator is None:
+            self._token = scope.set(self.added_to(self.outer))
+
+    def close(self) -> None:
+        if self.generator is None:
+            scope.reset(self._token)
+
+    def added_to(self, now: _Scope) -> _Scope:
+        if now.base is not self.outer.base:  # a pullback has pinned its own since
+            return now
+        # It goes after the blocks that were open before it, so that later ones still win.
+        place = len({*map(id, now.plugins)} & {*map(id, self.outer.plugins)})
+        plugins = (*now.plugins[:place], *self.added.plugins, *now.plugins[place:])
+        return _Scope(plugins, (*now.observers, *self.added.observers), now.base)
+
+
+def _scope_with_generators() -> _Scope:
+    now = scope.get()
+    for block in open_blocks[::-1]:
+        if isinstance(block, _Adding) and block.is_generator_running():
+            now = block.added_to(now)
+    return now
+
+
+def using(plugin: object) -> Block:
     """Turn a plugin on for the transforms that this thread or task starts inside the block.
 
     >>> rules = mg.RuleSet()
@@ -155,24 +194,47 @@ def using(plugin: object) -> Iterator[None]:
     ...     print(mg.grad(np.sign)(2.0))
     1.0
     """
-    scope = _scope.get()
-    with _scoped(scope._replace(plugins=(*scope.plugins, _checked(plugin)))):
-        yield
+    return _Adding(_Scope(plugins=(_checked(plugin),)))
 
 
-@contextmanager
-def pinned(snapshot: Snapshot) -> Iterator[None]:
-    """Give `snapshot` to the transforms that a pullback starts, whatever has changed since."""
-    with _scoped(_Scope(base=snapshot)):
-        yield
-
-
-@contextmanager
-def observing(observer: Observer) -> Iterator[None]:
+class observing(_Adding):
     """Let `observer` watch every differentiation inside the block, those already running too."""
-    scope = _scope.get()
-    with ExitStack() as stack:
-        for trace in running.get():
-            stack.enter_context(observer.watching(trace))
-        stack.enter_context(_scoped(scope._replace(observers=(*scope.observers, observer))))
-        yield
+
+    def __init__(self, observer: Observer) -> None:
+        super().__init__(_Scope(observers=(observer,)))
+        self.observer = observer
+
+    def open(self) -> None:
+        super().open()
+        self.thread, self._watches = threading.get_ident(), ExitStack()
+        for trace in tuple(running_anywhere):
+            if self.generator is None and trace.thread == self.thread and trace in running.get():
+                self._watches.enter_context(self.observer.watching(trace))
+            elif self.generator is not None or trace.thread != self.thread:
+                self._watches.enter_context(_OnlyInside(self, trace).watching(trace))
+
+    def meet(self, trace: Trace) -> None:
+        if self.generator is not None:  # it may be resumed inside this differentiation
+            trace.observers += (_OnlyInside(self, trace),)
+
+    def close(self) -> None:
+        self._watches.close()
+        super().close()
+
+    def encloses_this_call(self) -> bool:
+        if self.generator is not None:
+            return self.is_generator_running()
+        return self in open_blocks and self.thread == threading.get_ident()
+
+
+class _OnlyInside(Observer):
+    """For a trace that goes on outside the block too: in another thread, or past a `yield`."""
+
+    def __init__(self, block: observing, trace: Trace) -> None:
+        self.block, self.trace = block, weakref.proxy(trace)
+
+    def around(self, run: Run, rule: Rule, args: Args, kwargs: Kwargs) -> Array:
+        observer = self.block.observer
+        if observer in self.trace.observers or not self.block.encloses_this_call():
+            return run(rule, args, kwargs)
+        return observer.around(run, rule, args, kwargs)

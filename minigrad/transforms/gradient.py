@@ -27,7 +27,7 @@ Dense = Literal["zeros", "warn", "raise"]
 def seed_of(forward_pass: ForwardPass) -> Array:
     """The cotangent that starts a gradient: 1, for an output that must be a real scalar."""
     output = tree.unflatten(forward_pass.structure, forward_pass.outputs)
-    y = as_value(output)
+    y = as_value(tree.bare(output))
     if not (is_value(y) and y.shape == () and y.dtype.kind in "biuf"):
         raise InputError(
             f"grad needs a real scalar output, but the function returned {boundary.describe(y)}.",

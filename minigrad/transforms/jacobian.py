@@ -9,23 +9,24 @@ import numpy as np
 
 from minigrad import tree
 from minigrad.core.tangents import DOES_NOT_EXIST, ZERO, AbstractZero
+from minigrad.core.tracing import running
 from minigrad.core.values import as_value, cast, is_perturbable, is_value
-from minigrad.errors import InputError, MissingRuleError
+from minigrad.errors import InputError, MissingRuleError, name_of
+from minigrad.operands.conversion import raw_value
 from minigrad.operands.copies import private_copy
 from minigrad.operands.creation import zeros
 from minigrad.registry.wrapper import Wrapper
 from minigrad.transforms import boundary
+from minigrad.transforms.basis import RunsDiffer, is_one_batch, over_basis
 from minigrad.transforms.boundary import Argnums, Inputs
+from minigrad.transforms.fingerprint import Fingerprint, same_values
 from minigrad.transforms.forward import jvp, push
 from minigrad.transforms.gradient import Grad
 from minigrad.transforms.reverse import ForwardPass, report_disconnected, vjp
-from minigrad.transforms.vmap import Vmap
 from minigrad.typing import Array, Disconnected, Function, Mode, Transformed
 
 P = ParamSpec("P")
 X = TypeVar("X")
-
-_MOST_ENTRIES = 2**22  # in one batch of basis vectors, which bounds the memory used
 
 
 class _Blocks(NamedTuple):
@@ -45,40 +46,41 @@ def _directions(values: Sequence[Array]) -> int:
     return sum(math.prod(x.shape) * (2 if x.dtype.kind == "c" else 1) for x in floats)
 
 
-def _over_basis(linear: Callable[[Array], list[Array]], x: Array, unit: complex) -> list[Array]:
-    """Apply `linear` to each basis vector of `x`. Every result gains a first axis."""
-    size = math.prod(x.shape)
-    step = max(1, _MOST_ENTRIES // max(size, 1))
-    pieces = []
-    for start in range(0, max(size, 1), step):
-        rows = np.arange(min(step, size - start))
-        basis = zeros((len(rows), size), x.dtype, x)
-        basis[rows, start + rows] = unit
-        pieces.append(_each_row(linear, basis.reshape(len(rows), *x.shape)))
-    return [_joined(np.concatenate, parts) for parts in zip(*pieces, strict=True)]
+class _Repeated:
+    """A function that a transform runs several times. It raises if a run is unlike the first."""
+
+    def __init__(self, f: Function, name: str, has_aux: bool) -> None:
+        self.f, self.name, self.has_aux = f, name, has_aux
+        self.first: tuple[tree.Structure, list[Array], Fingerprint] | None = None
+
+    def __call__(self, *args: tree.Tree) -> tree.Tree:
+        trace = running.get()[-1]
+        with (fingerprint := Fingerprint(trace, tree.leaves(args))).watching(trace):
+            result = boundary.call_traced(trace, self.f, args, {})
+        outputs, structure = tree.flatten(boundary.split_aux(result, self.has_aux)[0])
+        fingerprint.finish(outputs)
+        values = [as_value(raw_value(y)) for y in outputs if is_value(as_value(y))]
+        if self.first is None:
+            self.first = structure, [private_copy(y) for y in values], fingerprint
+        elif structure != self.first[0] or not same_values(self.first[1], values):
+            raise self._changed("gave other outputs")
+        elif how := self.first[2].difference(fingerprint):
+            raise self._changed(how)
+        return result
+
+    def _changed(self, how: str) -> RunsDiffer:
+        return RunsDiffer(
+            f"{self.name} {how} when it was run again, so the parts of its derivative\n"
+            "would belong to different functions.",
+            "Draw random numbers outside it and pass them in, and let no threads share an array.\n"
+            'Or run it once: mg.jacobian(f, mode="reverse"), or for a Hessian, that of mg.grad(f).',
+        )
 
 
-def _each_row(linear: Callable[[Array], list[Array]], basis: Array) -> list[Array]:
-    if len(basis) != 1:
-        try:
-            rows: list[Array] = Vmap(linear, 0, 0)(basis)
-            return rows
-        except MissingRuleError:
-            raise
-        except Exception:
-            # A rule may branch on its tangent, or hand it to compiled code, so it needs the loop.
-            if not len(basis):
-                raise
-    results = [linear(row) for row in basis]  # any error of the function's own comes back here
-    return [_joined(np.stack, parts) for parts in zip(*results, strict=True)]
-
-
-def _joined(join: Function, parts: Sequence[Array]) -> Array:
-    """Join arrays, among which `Zero()` stands for zeros like the others."""
-    like = next((part for part in parts if not isinstance(part, AbstractZero)), None)
-    if like is None or (len(parts) == 1 and join is np.concatenate):
-        return parts[0]
-    return join([boundary.zeros_like(like) if part is ZERO else part for part in parts])
+def _takes_one_run(inputs: Inputs) -> bool:
+    """Whether forward mode needs only one batch of tangents."""
+    moving = [x for x in inputs.values if x is not None]
+    return len(moving) == 1 and moving[0].dtype.kind == "f" and is_one_batch(moving[0])
 
 
 def _forward(f: Function, inputs: Inputs, has_aux: bool) -> _Blocks:
@@ -96,7 +98,7 @@ def _forward(f: Function, inputs: Inputs, has_aux: bool) -> _Blocks:
             c
             if isinstance(c, AbstractZero)
             else np.moveaxis(c, 0, -1).reshape(c.shape[1:] + x.shape)
-            for c in _over_basis(linear, x, unit)
+            for c in over_basis(linear, x, unit)
         ]
 
     pairs = {}
@@ -126,7 +128,7 @@ def _reverse(forward_pass: ForwardPass) -> _Blocks:
         y = outputs[i]._value
         return [
             ZERO if isinstance(row, AbstractZero) else row.reshape(y.shape + row.shape[1:])
-            for row in _over_basis(linear, y, unit)
+            for row in over_basis(linear, y, unit)
         ]
 
     def along(axis: Function, of_real: Array, of_imaginary: Array) -> Array:
@@ -174,6 +176,8 @@ class Jacobian(Wrapper):
         return (jacobian, aux) if self.has_aux else jacobian
 
     def _blocks(self, f: Function, inputs: Inputs) -> _Blocks:
+        if self._may_run_again(inputs):
+            f = _Repeated(f, name_of(self.function), self.has_aux)
         if self.mode == "forward":
             return _forward(f, inputs, self.has_aux)
         try:
@@ -188,6 +192,9 @@ class Jacobian(Wrapper):
                     return _forward(f, inputs, self.has_aux)
             return _reverse(forward_pass)
         return _forward(f, inputs, self.has_aux)
+
+    def _may_run_again(self, inputs: Inputs) -> bool:
+        return self.mode == "auto" or (self.mode == "forward" and not _takes_one_run(inputs))
 
     def _block(self, y: Array, inputs: Inputs, j: int, real: Array, imaginary: Array) -> Array:
         x = inputs.values[j]
@@ -204,6 +211,8 @@ class Jacobian(Wrapper):
         else:
             block = real + 1j * imaginary
         block = cast(block, dtype)
+        if type(block) is np.ndarray and block.shape:  # it is new, and may be large
+            return block
         return private_copy(block) if block.shape else boundary.shaped_like(block, x)
 
 
@@ -218,6 +227,13 @@ def _holomorphic(real: Array, imaginary: Array, name: str) -> Array:
     return real
 
 
+class _Slopes(Jacobian):
+    """The first derivatives inside a Hessian, which itself compares the runs of the function."""
+
+    def _may_run_again(self, inputs: Inputs) -> bool:
+        return False
+
+
 class Hessian(Jacobian):
     def __init__(self, f: Function, argnums: Argnums) -> None:
         super().__init__(f, argnums, "auto", False, "zeros")
@@ -225,7 +241,9 @@ class Hessian(Jacobian):
 
     def _blocks(self, f: Function, inputs: Inputs) -> _Blocks:
         argnums = tuple(range(len(self.argnums))) if self.several else 0
-        slopes = Jacobian(f, argnums, "auto", False, "zeros")
+        slopes = _Slopes(
+            _Repeated(f, name_of(self.function), False), argnums, "auto", False, "zeros"
+        )
         with suppress(MissingRuleError):  # it is square, and forward mode keeps no second tape
             return _forward(slopes, inputs, False)
         return _reverse(ForwardPass(slopes, inputs, False))
@@ -243,7 +261,8 @@ def jacobian(
 
     For trees it is the output's tree, with the input's tree at each leaf; `disconnected` applies
     to each such pair. `mode="auto"` takes the cheaper mode by shape, and the other if a rule is
-    missing; it may call `f` more than once.
+    missing. Only `mode="reverse"` is sure to call `f` once; the others raise if its runs differ.
+    The rows or columns are computed in batches of about 64 MiB, counting all that a pass holds.
 
     >>> mg.jacobian(lambda x: x[0] * x)(np.array([2.0, 3.0]))
     array([[4., 0.],
@@ -254,6 +273,8 @@ def jacobian(
 
 def hessian(f: Callable[P, object], argnums: Argnums = 0) -> Transformed[P, Any]:
     """All second derivatives of `f`, with the shape `y.shape + x.shape + x.shape`.
+
+    Like `jacobian`, it works in batches, and raises if the runs of `f` differ.
 
     >>> mg.hessian(lambda x: x[0] ** 2 * x[1])(np.array([1.0, 3.0]))
     array([[6., 2.],

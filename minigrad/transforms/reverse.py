@@ -14,6 +14,7 @@ from minigrad.transforms import boundary
 from minigrad.transforms.boundary import Inputs
 from minigrad.transforms.nans import NAN_WATCH, check_gradients
 from minigrad.transforms.traces import TapeTrace, consuming, pull_back
+from minigrad.transforms.unwinding import unwinding
 from minigrad.typing import Array, Disconnected, Function
 
 Xs = TypeVarTuple("Xs")
@@ -25,6 +26,7 @@ WithZeros = AbstractZero | tuple[object, ...] | Mapping[Any, object]  # in place
 class ForwardPass:
     """A finished forward pass of `f`, ready to pull cotangents back to its inputs."""
 
+    @unwinding
     def __init__(self, f: Function, inputs: Inputs, has_aux: bool) -> None:
         self.inputs = inputs
         self.snapshot = current_snapshot()
@@ -37,7 +39,7 @@ class ForwardPass:
         self.trace, self.tape = trace, trace.tape
         self.outputs, self.structure = tree.flatten(output)
         boundary.check_outputs(self.outputs)
-        self.aux = tree.map_leaves(partial(boundary.unwrapped, trace), aux) if has_aux else None
+        self.aux = tree.map_whole(partial(boundary.unwrapped, trace), aux) if has_aux else None
 
     def value(self) -> tree.Tree:
         values = [boundary.unwrapped(self.trace, leaf) for leaf in self.outputs]
@@ -71,6 +73,12 @@ class ForwardPass:
         if NAN_WATCH in self.snapshot.observers:
             check_gradients(found, self.inputs.names())
         return found
+
+    @unwinding
+    def pull_later(self, cotangents: list[Array], disconnected: Disconnected) -> tuple[Any, ...]:
+        """The gradients, by the plugins of the forward pass."""
+        with pinned(self.snapshot):
+            return self.gradients(self.pull(cotangents), disconnected)
 
     def gradients(self, found: list[Array], disconnected: Disconnected) -> tuple[Any, ...]:
         leaves = [
@@ -132,9 +140,7 @@ def vjp(  # type: ignore[misc]  # mypy cannot match *Xs with *Any
     forward_pass = ForwardPass(f, Inputs(primals, range(len(primals)), allow_int), has_aux)
 
     def pullback(dy: tree.Tree) -> tuple[Any, ...]:
-        cotangents = forward_pass.admit(dy)
-        with pinned(forward_pass.snapshot):
-            return forward_pass.gradients(forward_pass.pull(cotangents), disconnected)
+        return forward_pass.pull_later(forward_pass.admit(dy), disconnected)
 
     y = forward_pass.value()
     return (y, pullback, forward_pass.aux) if has_aux else (y, pullback)

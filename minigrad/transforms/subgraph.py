@@ -5,6 +5,7 @@ user's it is a primitive that comes with its rules.
 """
 
 from collections.abc import Callable, Sequence
+from threading import get_ident
 from typing import Any, ParamSpec, TypeAlias, TypeVar
 
 from minigrad import tree
@@ -34,7 +35,8 @@ SubgraphPullback: TypeAlias = Callable[..., Sequence[Array]]
 class Checkpoint(Wrapper):
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         taping = [trace for trace in running.get() if isinstance(trace, TapeTrace)]
-        if not taping or is_paused(taping[-1]):
+        # Threads share one tape, so only the one that started it may set it aside.
+        if not taping or is_paused(taping[-1]) or taping[-1].thread != get_ident():
             return self.function(*args, **kwargs)
         if any(observer.needs_whole_tape for observer in taping[-1].observers):
             return self.function(*args, **kwargs)

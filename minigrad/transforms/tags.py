@@ -104,5 +104,5 @@ def tag(name: str, x: T) -> T:
             'Write mg.tag("hidden", x), with the name first.',
         )
     tags = collecting.get()
-    tagged: T = x if tags is None else tags.add(name, x)
+    tagged: T = x if tags is None or tags.trace.finished else tags.add(name, x)
     return tagged

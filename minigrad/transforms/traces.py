@@ -9,6 +9,7 @@ from typing import TypeAlias
 from minigrad.array.traced import TracedArray
 from minigrad.core.differentiation import Differentiation
 from minigrad.core.observer import Observer
+from minigrad.core.pausing import open_blocks
 from minigrad.core.reverse import Node, TapeEntry
 from minigrad.core.rule import Rule
 from minigrad.core.sweep import Sweep
@@ -22,6 +23,7 @@ from minigrad.operands.conversion import is_object_array
 from minigrad.operands.copies import current_value
 from minigrad.operands.creation import broadcast
 from minigrad.registry.snapshot import Snapshot
+from minigrad.transforms.curvature import observers_for
 from minigrad.typing import Array
 
 Observers: TypeAlias = tuple[Observer, ...]
@@ -40,10 +42,17 @@ class _OnMutableArrays(Differentiation):
         return current_value(super().checked_result(rule, y))
 
 
+def _introduce(trace: Trace) -> None:
+    for block in tuple(open_blocks):
+        block.meet(trace)
+
+
 class TangentTrace(_OnMutableArrays, TreeForwardTrace):
     def __init__(self, snapshot: Snapshot) -> None:
         super().__init__(TracedArray, snapshot.forward)
-        self.observers = snapshot.observers
+        self.observers = observers_for(self, snapshot)
+        if open_blocks:
+            _introduce(self)
 
     def broadcast(self, dy: Array, y: Array) -> Array:
         return broadcast(dy, y.shape, like=y)
@@ -54,9 +63,11 @@ class TapeTrace(_OnMutableArrays, TreeReverseTrace):
 
     def __init__(self, snapshot: Snapshot) -> None:
         super().__init__(TracedArray, snapshot.reverse)
-        self.observers = snapshot.observers
+        self.observers = observers_for(self, snapshot)
         self.constants = TapeConstants()
         self._reopening = threading.RLock()
+        if open_blocks:
+            _introduce(self)
 
     def keep(self, constant: Array) -> Array:
         return self.constants.keep(constant)
@@ -67,11 +78,11 @@ class TapeTrace(_OnMutableArrays, TreeReverseTrace):
         usual, self.tape = self.tape, []
         # A view knows which tuple of traces it was read under. Given a new tuple, it reads its
         # array again, and so it carries no node from one tape onto another.
-        token = running.set((*running.get(),))
+        running.set((*running.get(),))
         try:
             yield self.tape
         finally:
-            running.reset(token)
+            running.set((*running.get(),))
             self.tape = usual
 
     def moment(self) -> dict[Trace, Observers]:
@@ -82,14 +93,16 @@ class TapeTrace(_OnMutableArrays, TreeReverseTrace):
     def reopened(self, moment: dict[Trace, Observers]) -> Iterator[None]:
         """Inside the block, the traces of that moment run again as they did then."""
         with self._reopening:  # threads that share a pullback take turns at the one tape
-            now = [(trace, trace.finished, trace.observers) for trace in moment]
+            now = [(trace, trace.finished, trace.observers, trace.thread) for trace in moment]
             try:
                 for trace, observers in moment.items():
                     trace.finished, trace.observers = False, observers
+                    trace.thread = threading.get_ident()
+                    _introduce(trace)
                 yield
             finally:
-                for trace, finished, observers in now:
-                    trace.finished, trace.observers = finished, observers
+                for trace, finished, observers, thread in now:
+                    trace.finished, trace.observers, trace.thread = finished, observers, thread
 
 
 def pull_back(

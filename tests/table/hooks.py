@@ -1,7 +1,7 @@
 import minigrad as mg
 from minigrad.transforms.derivative_hooks import hooked
+from minigrad.transforms.fingerprint import barrier
 from minigrad.transforms.nans import strong_multiply
-from minigrad.transforms.recompute import barrier
 from table import case, complex_, real
 
 CASES = [

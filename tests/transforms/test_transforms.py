@@ -256,8 +256,8 @@ class TestJacobian:
         assert mg.jacobian(lambda x: x * np.ones((2, 1)), mode=mode)(np.ones(0)).shape == (2, 0, 0)
 
     def test_more_columns_than_one_batch_holds(self, mode, monkeypatch):
-        monkeypatch.setattr("minigrad.transforms.jacobian._MOST_ENTRIES", 10)
-        x = np.arange(5.0)
+        monkeypatch.setattr("minigrad.transforms.basis.BUDGET", 400)
+        x = np.arange(15.0)
         assert_array_equal(mg.jacobian(lambda x: x**2, mode=mode)(x), np.diag(2 * x))
 
     def test_a_rule_that_cannot_be_batched(self, mode):
