@@ -144,8 +144,9 @@ class RootWatch(Observer):
         elif found:
             with _handled(), np.errstate(all="ignore"):
                 outputs, dependences = self._propagate(rule.func, args, kwargs, found, outputs)
-        if square and self._is_curved(result) and _may_hold(is_zero := result == 0):
-            if (squares := square(is_zero, *args, **kwargs)) is not None:
+        if square and self._is_curved(result):
+            is_zero = drop_derivative(result) == 0
+            if _may_hold(is_zero) and (squares := square(is_zero, *args, **kwargs)) is not None:
                 new, old = self._of_new_roots(square, args, is_zero, squares), dependences[0]
                 dependences = [new if old is None else Dependence(*map(np.add, old, new))]
         for y, dependence in zip(outputs, dependences, strict=True):
