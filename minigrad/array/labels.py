@@ -103,6 +103,12 @@ def axes_of_result(ufunc: np.ufunc, args: Args) -> Axes:
     return longest
 
 
+def without_labels(x: Array) -> Array:
+    if isinstance(x, Labelled):
+        return x._shared_memory().read()
+    return as_operand(x) if is_pandas(x) else x
+
+
 def _axes_of(x: Array) -> Axes:
     return x._axes if isinstance(x, Labelled) else tuple(x.axes) if is_pandas(x) else ()
 
@@ -124,14 +130,11 @@ class _NotPandasError(InputError, AttributeError):
 class Labelled:
     """A traced array that would be a Series or a DataFrame if nothing were traced.
 
-    Python and NumPy ask a subclass first, so other traced arrays never have to check for one.
+    Python asks a subclass first, so the operators of other arrays need not check for one.
     """
 
     __slots__ = ()
     _axes: Axes
-
-    def __array_ufunc__(self: Array, ufunc: np.ufunc, method: str, *args: Any, **kw: Any) -> Array:
-        return self._ufunc_with_labels(ufunc, method, args, kw)
 
     def __array_function__(self: Array, func: Any, types: Any, args: Args, kwargs: Kwargs) -> Array:
         if args and args[0] is self and func.__name__ in _SCANS:
@@ -155,7 +158,7 @@ class Labelled:
         self._write(index, value)
 
     def __iter__(self: Array) -> Any:
-        return iter(self._shared_memory().read())
+        return iter(without_labels(self))
 
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_") or hasattr(np.ndarray, name):
@@ -245,12 +248,12 @@ for _name in _COMPARISONS:
     setattr(Labelled, f"__{_name}__", _operator(f"__{_name}__", np.equal))
 
 
+def yielding(operator: Function) -> Function:
+    """For a class that is no base of the labelled one: the operator, letting that one go first."""
+    return lambda a, b: NotImplemented if isinstance(b, Labelled) else operator(a, b)
+
+
 def yield_to_labelled(cls: type) -> None:
-    """Make the operators of a class that is no base of the labelled one let that go first."""
-
-    def yielding(operator: Function) -> Function:
-        return lambda a, b: NotImplemented if isinstance(b, Labelled) else operator(a, b)
-
     for name in _ARITHMETIC:
         setattr(cls, f"__{name}__", yielding(getattr(cls, f"__{name}__")))
 

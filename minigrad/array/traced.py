@@ -52,13 +52,13 @@ class TracedArray(ArrayMethods):
             return ufuncs.at(ufunc, *args)
         operands: list[Array] = []
         for arg in args:
-            if isinstance(arg, Tracer) or (
-                not arg.dtype.hasobject if type(arg) is np.ndarray else type(arg) in NUMBERS
+            if type(arg) in _PLAIN_OPERANDS or (
+                type(arg) is np.ndarray and not arg.dtype.hasobject
             ):
                 operands.append(arg)
             elif isinstance(arg, AbstractZero) or labels.wraps_arrays(arg):
                 return NotImplemented
-            elif labels.is_pandas(arg):
+            elif type(arg) is LabelledArray or labels.is_pandas(arg):
                 return self._ufunc_with_labels(ufunc, method, args, kwargs)
             else:
                 operands.append(as_operand(arg))
@@ -68,7 +68,7 @@ class TracedArray(ArrayMethods):
 
     def _ufunc_with_labels(self, ufunc: np.ufunc, method: str, args: Args, kwargs: Kwargs) -> Array:
         axes = labels.axes_of_result(ufunc, args) if method == "__call__" else ()
-        operands = [as_operand(arg) if labels.is_pandas(arg) else arg for arg in args]
+        operands = [labels.without_labels(arg) for arg in args]
         result = TracedArray.__array_ufunc__(self, ufunc, method, *operands, **kwargs)
         is_new = isinstance(result, TracedArray) and "out" not in kwargs
         return result._labelled(axes) if is_new else result
@@ -197,6 +197,9 @@ class Aliased(TracedArray):
     _value = property(lambda self: self._memory.read()._value)
     shape = property(attrgetter("_memory.shape"), TracedArray._set_shape)
     dtype = property(attrgetter("_memory.dtype"))
+
+
+_PLAIN_OPERANDS = NUMBERS | {TracedArray, Aliased, np.float64}
 
 
 class LabelledArray(labels.Labelled, Aliased):
