@@ -6,6 +6,7 @@
 # ways to pay less: make each operation do more (`vmap`), and do the Python only once (`jit`).
 
 # %%
+import inspect
 import timeit
 from functools import partial
 
@@ -97,13 +98,26 @@ for x in ([4.0, 0.0], [8.0, 0.0], [0.5, 0.0], [6.0, 0.0], [6.0, 0.0, 0.0]):
 print(shrink.source(np.array([4.0, 0.0])))
 
 # %% [markdown]
-# No guard can see what is not an argument. A random draw or an attribute is frozen at the value
-# that it had during the recording, with no error. So **`jit` is for pure functions**: pass in
-# whatever changes.
+# State is guarded too. Before it records, `jit` notes what the function can reach, such as the
+# attributes of `self`, and each call checks that first. The draws of a generator that is passed in
+# are recorded calls, so each call gets new ones. `pure=True` promises that no state changes, and
+# skips the checks.
+
 
 # %%
-noisy = mg.jit(lambda x: x + rng.normal())
-print(noisy(0.0), noisy(0.0))
+class Sensor:
+    def __init__(self):
+        self.scale = 1.0
+
+    @mg.jit
+    def read(self, x, rng):
+        return self.scale * x + 0.01 * rng.normal()
+
+
+sensor = Sensor()
+print(sensor.read(1.0, rng), sensor.read(1.0, rng))
+sensor.scale = 5.0
+print(sensor.read(1.0, rng))
 
 # %% [markdown]
 # ## The GPU
@@ -161,8 +175,8 @@ def the_table_takes_one_call():
 
 
 # %% [markdown]
-# **2.** This dropout drops the same entries on every call. Mend it, and keep the arithmetic under
-# `jit`.
+# **2.** This dropout draws from a generator that it captures, so `jit` warns and runs it eagerly.
+# Make it take the generator as a second argument, so that it stays compiled.
 
 
 # %%
@@ -172,7 +186,9 @@ def dropout(x):  # change this
 
 
 @check
-def dropout_draws_afresh():
-    first, second = dropout(np.ones(100)), dropout(np.ones(100))
-    assert set(first) == set(second) == {0, 2}, "each entry must be dropped or doubled"
-    assert (first != second).any(), "two calls dropped the same entries"
+def dropout_stays_compiled():
+    assert len(inspect.signature(dropout).parameters) == 2, "dropout must take the generator"
+    ours, twin = np.random.default_rng(1), np.random.default_rng(1)
+    for _ in range(2):
+        np.testing.assert_array_equal(dropout(np.ones(100), ours), 2 * (twin.random(100) < 0.5))
+    assert "def " in dropout.source(np.ones(100), ours)

@@ -4,9 +4,5 @@ def table(f, A, B):
 
 
 @mg.jit
-def masked(x, draws):
-    return np.where(draws < 0.5, 2 * x, 0.0)
-
-
-def dropout(x):
-    return masked(x, rng.random(x.shape))  # what changes is drawn outside, and passed in
+def dropout(x, rng):
+    return np.where(rng.random(x.shape) < 0.5, 2 * x, 0.0)
