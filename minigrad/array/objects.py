@@ -7,7 +7,6 @@ each entry. Much of NumPy and SciPy fails on one, and `explained` rewords those 
 
 import importlib
 import re
-import sys
 import traceback
 from itertools import takewhile
 from types import FrameType
@@ -128,14 +127,22 @@ def _site(error: BaseException) -> tuple[str | None, list[FrameType]]:
     return line, calls
 
 
-def _plugin_lacks(package: str, name: str) -> bool:
-    """Whether minigrad_scipy is known to give SciPy's own function for this name."""
+def _plugin_lacks(frame: FrameType) -> bool:
+    """Whether minigrad_scipy is installed, and does not replace the call that runs in `frame`."""
+    package = _package(frame).replace("scipy.spatial", "scipy.spatial.distance")
     try:
-        plugin = importlib.import_module(f"minigrad_{package}")
+        home = importlib.import_module(f"minigrad_{package}")
     except ImportError:
         return False
-    original = getattr(sys.modules[package], name, None)
-    return original is not None and getattr(plugin, name, None) is original
+    # A decorator or a dispatcher has the function that was called among its variables.
+    held = [frame.f_locals.get(name) for name in (*frame.f_code.co_freevars, "method")]
+    names = [frame.f_code.co_name, *[getattr(f, "__name__", "") for f in held if callable(f)]]
+    if package == "scipy.stats" and (owner := frame.f_locals.get("self")) is not None:
+        kind = type(getattr(owner, "dist", owner)).__name__  # such as norm_gen
+        home = getattr(home, re.sub("_(gen|frozen)$", "", kind), home)
+        names = ["logpdf", "logpmf"] if names[0] == "__call__" else names
+    homes = [getattr(getattr(home, name, None), "__module__", None) for name in names]
+    return f"minigrad_{package}" not in homes
 
 
 def _fix_for(calls: list[FrameType]) -> str | None:
@@ -147,7 +154,7 @@ def _fix_for(calls: list[FrameType]) -> str | None:
         if module.startswith("scipy.sparse.linalg."):
             return _SOLVE_DENSE
         if package in _PARTLY_IN_THE_PLUGIN or _CANNOT_TAKE_OBJECTS.get(package) is _USE_SCIPY:
-            return PRIMITIVE_FIX if _plugin_lacks(package, frame.f_code.co_name) else _USE_SCIPY
+            return PRIMITIVE_FIX if _plugin_lacks(frame) else _USE_SCIPY
         if package in _CANNOT_TAKE_OBJECTS:
             return _CANNOT_TAKE_OBJECTS[package]
         if package == "numpy.random":

@@ -62,11 +62,11 @@ def missing_rule(
     name, (mode, template) = name_of(func), _TEMPLATES[hook]
     cause = f"no {mode}-mode rule for {name}"
     if isinstance(func, np.ufunc) and func.__name__.startswith("_"):  # the user cannot name it
-        plugin = "Install minigrad-scipy, which has rules for many. Otherwise wrap"
+        is_in_plugin = func.__name__ in ("_lambertw", "_zeta")
         return errors.MissingRuleError(
             f"{cause}, a ufunc inside the function that you called.",
-            f"{plugin if name.startswith('scipy.') else 'Wrap'} that function\n"
-            "in an mg.primitive, and give the primitive a rule.",
+            "Wrap that function in an mg.primitive, and give the primitive a rule."
+            + ("\nOr install minigrad-scipy, which has one." if is_in_plugin else ""),
         )
     if traced:
         cause += f" takes a traced value for the keyword {', '.join(traced)}"
