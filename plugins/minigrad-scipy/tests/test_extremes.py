@@ -193,3 +193,22 @@ def test_scipys_own_lambertw_under_vmap_and_jit():
 
 def test_a_nan_location_has_no_variance():
     assert_array_equal(traced_value(stats.norm.var, np.nan), np.nan)
+
+
+FORM = np.array([[2.0, 1.0], [0.0, 3.0]])
+
+
+@pytest.mark.parametrize(
+    ("f", "form"),
+    [
+        (linalg.norm, np.eye(2)),
+        (lambda r: linalg.norm(np.stack([r, [3e200, 4e200]]), axis=1)[0], np.eye(2)),
+        (lambda r: distance.cdist(r[None], [[0, 0]])[0, 0], np.eye(2)),
+        (lambda r: distance.pdist([r, -r], "minkowski", p=2, w=[0, 3])[0], np.diag([0, 12])),
+        (lambda r: distance.pdist([r, 0 * r], "seuclidean", V=[2, 4])[0], np.diag([0.5, 0.25])),
+        (lambda r: distance.pdist([r, 0 * r], "mahalanobis", VI=FORM)[0], FORM),
+    ],
+)
+def test_a_squared_length_has_its_curvature_at_zero(f, form):
+    assert_array_equal(mg.grad(f)(np.zeros(2)), 0)
+    assert_allclose(mg.hessian(lambda r: f(r) ** 2)(np.zeros(2)), form + form.T, atol=1e-14)
