@@ -318,13 +318,12 @@ def test_derivatives_match_finite_differences(case):
 
 
 @pytest.mark.parametrize("case", CASES)
-def test_jit_replays_on_other_numbers(case):
+def test_jit_replays_on_other_numbers(case, capsys):
     f, xs = compiled(case)
-    recordings = []
-    fast = mg.jit(lambda *xs: recordings.append(1) or both_modes(f)(*xs))
+    fast = mg.jit(lambda *xs: print("recording") or both_modes(f)(*xs))
     fast(*xs)
     assert_same(fast(*nudged(xs)), both_modes(f)(*nudged(xs)))
-    assert len(recordings) == 1
+    assert capsys.readouterr().out == "recording\n"
 
 
 @pytest.mark.parametrize("case", CASES)
