@@ -201,18 +201,23 @@ def test_values_that_the_textbook_formula_would_lose(path, point, shapes):
     assert_allclose(mg.vjp(lambda x: method(path)(x, *shapes), point)[0], float(want), rtol=2e-11)
 
 
+def binomial_mass(k, n, p):
+    return mpmath.binomial(n, k) * p**k * (1 - p) ** (n - k)
+
+
 @pytest.mark.parametrize(
-    ("path", "args"),
+    ("path", "exact", "args"),
     [
-        ("binom.pmf", (300_010_000, 10**9, 0.3)),
-        ("nbinom.pmf", (10**9, 1e9, 0.50001)),
-        ("binom.logpmf", (0, 1000, 1e-20)),
-        ("nbinom.logpmf", (0, 2.5, 1 - 1e-15)),
+        ("binom.pmf", binomial_mass, (300_010_000, 10**9, 0.3)),
+        ("nbinom.pmf", lambda k, n, p: p * binomial_mass(n - 1, n + k - 1, p), (1e9, 1e9, 0.50001)),
+        ("binom.logpmf", lambda k, n, p: n * log(1 - p), (0, 1000, 1e-20)),
+        ("nbinom.logpmf", lambda k, n, p: n * log(p), (0, 2.5, 1 - 1e-15)),
     ],
 )
-def test_masses_are_as_exact_as_scipys(path, args):
-    f = method(path)
-    assert_allclose(mg.vjp(lambda p: f(*args[:-1], p), args[-1])[0], f(*args), rtol=1e-10)
+def test_masses_of_many_trials_and_masses_near_one(path, exact, args):
+    with mpmath.workdps(50):
+        want = float(exact(*map(mpmath.mpf, args)))
+    assert_allclose(mg.vjp(lambda p: method(path)(*args[:-1], p), args[-1])[0], want, rtol=1e-10)
 
 
 @pytest.mark.parametrize("a", [99.0, 101.0, 1e13])

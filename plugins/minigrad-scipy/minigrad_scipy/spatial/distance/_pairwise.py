@@ -79,7 +79,9 @@ def braycurtis(u: Array, v: Array, w: Array = None) -> Array:
 
 def euclidean(u: Array, v: Array, w: Array = None) -> Array:
     if w is None:
-        return np.linalg.norm(u - v, axis=-1)
+        # NumPy reduces a short axis much faster if it comes first in memory.
+        u, v = (np.moveaxis(x, -1, 0).copy() for x in (u, v))
+        return np.linalg.norm(u - v, axis=0)
     return root_of_form(sqeuclidean(u, v, w), (u - v) * np.sqrt(mg.stop_gradient(w)))
 
 
