@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from minigrad import tree
-from minigrad.core.tracing import Trace, Tracer, next_level, running
+from minigrad.core.tracing import Trace, Tracer, next_level, running, running_anywhere
 from minigrad.core.unwrapping import CONSTANT_LEVEL
 from minigrad.core.values import is_array
 from minigrad.operands.copies import private_copy
@@ -27,7 +27,8 @@ class ConstantTrace(Trace):
         """A handle for a new plain array, if a running transform could write a tracer into it."""
         if not is_array(x):
             return x
-        traces = running.get()
+        # A thread that the function starts has no running traces of its own.
+        traces = running.get() or tuple(running_anywhere)
         is_subclass = isinstance(x, np.ndarray) and type(x) is not np.ndarray
         if x.dtype.kind in "fc" and traces and not is_subclass:
             return self.new_handle(x)

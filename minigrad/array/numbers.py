@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from minigrad.array import labels
 from minigrad.array.constant import CONSTANTS
 from minigrad.array.traced import ObjectScalar, TracedArray
 from minigrad.core.tracing import bind
@@ -52,6 +53,7 @@ def _unary(ufunc: np.ufunc) -> Function:
 
 def _binary(name: str, ufunc: np.ufunc, reflected: bool = False) -> Function:
     inherited = getattr(TracedArray, f"__r{name}__" if reflected else f"__{name}__")
+    inherited = inherited if reflected else labels.yielding(inherited)
     gives_number = ufunc not in _GIVE_TRUTH
 
     def method(self: Array, other: Array) -> Array:

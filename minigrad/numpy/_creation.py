@@ -59,7 +59,8 @@ class Grid:
     def __getitem__(self, key: Any) -> Array:
         spans = key if isinstance(key, tuple) else (key,)
         if not is_traced([(s.start, s.stop, s.step) for s in spans if isinstance(s, slice)]):
-            return new_as_writable(self.original[key], ())
+            grid = self.original[key]
+            return new_as_writable(grid, ()) if running.get() else grid
         axes = [_expand_slice(span) * 1.0 for span in spans]
         if not isinstance(key, tuple):
             return axes[0]
@@ -119,7 +120,8 @@ class ndarray(np.ndarray[Any, Any], metaclass=_CountsTracers):
 
     def __new__(cls, *args: Any, **kwargs: Any) -> Any:
         if cls is ndarray:
-            return CONSTANTS.as_writable(np.ndarray(*args, **kwargs))
+            made = np.ndarray(*args, **kwargs)
+            return CONSTANTS.as_writable(made) if running.get() else made
         return super().__new__(cls, *args, **kwargs)
 
 

@@ -161,6 +161,9 @@ def check_grads(f: Function, *args: Any, order: int = 2) -> None:
             "Write 3.0 instead of 3.",
         )
 
+    # The finite differences call `f` on NumPy's scalars, so the traced runs must do so too.
+    inputs.given = [np.asarray(x)[()] if type(x) in (float, complex) else x for x in inputs.given]
+
     def of_floats(*xs: Array) -> list[Array]:
         leaves = list(inputs.values)
         for i, x in zip(moving, xs, strict=True):

@@ -18,6 +18,7 @@ from minigrad.transforms import boundary
 from minigrad.transforms.batching import BatchTrace
 from minigrad.transforms.control import is_non_differentiable
 from minigrad.transforms.labelled import BatchLabels
+from minigrad.transforms.unwinding import unwinding
 from minigrad.typing import Array, Function
 
 Axes = int | tree.Tree | None
@@ -48,6 +49,7 @@ class Vmap(Wrapper):
         super().__init__(f, in_axes, out_axes)
         self.in_axes, self.out_axes = in_axes, out_axes
 
+    @unwinding
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         leaves, structure = tree.flatten((args, kwargs))
         axes = _axes_of(structure.children[0], self.in_axes, "in_axes")
