@@ -12,6 +12,7 @@ from minigrad.registry.plugins import current_snapshot
 from minigrad.transforms import boundary
 from minigrad.transforms.boundary import Inputs
 from minigrad.transforms.traces import TangentTrace
+from minigrad.transforms.unwinding import unwinding
 from minigrad.typing import Array, Function
 
 Xs = TypeVarTuple("Xs")
@@ -19,6 +20,7 @@ R = TypeVar("R")
 A = TypeVar("A")
 
 
+@unwinding
 def push(
     f: Function, inputs: Inputs, tangents: Sequence[Array], has_aux: bool
 ) -> tuple[tree.Tree, list[Array], tree.Tree]:
