@@ -1,5 +1,6 @@
 """`minigrad.numpy`: NumPy outside a transform, and inside one what NumPy cannot dispatch."""
 
+import contextlib
 import importlib
 import inspect
 import pickle
@@ -69,7 +70,8 @@ def test_inside_a_transform(source):
     assert_same(mg.vjp(f, X)[0], reference(X))
     mg.check_grads(f, X, order=1)
     compiled = mg.jit(mg.jacobian(f))
-    compiled(X)
+    with pytest.warns(mg.JitWarning) if "random.rand" in source else contextlib.nullcontext():
+        compiled(X)
     assert_same(compiled(X + 0.01), mg.jacobian(f)(X + 0.01))
     if "arange(a" not in source:  # its length depends on the example
         assert_same(mg.vmap(f)(numpy.stack([X, X + 1])), numpy.stack([f(X), f(X + 1)]))
