@@ -11,13 +11,18 @@ import os
 import signal
 import subprocess
 import sys
+
+# Python reads a whole file before it runs any of it. So that an old one gets as far as this
+# message, the file has no f-string, no annotation and no other syntax that Python 2 lacks.
+if sys.version_info < (3, 11):
+    sys.exit("minigrad needs Python 3.11 or later, and this is " + sys.version.split()[0] + ".")
+
 import venv
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent
-PLUGINS = [
-    f"./plugins/{path.parent.name}" for path in sorted(ROOT.glob("plugins/*/pyproject.toml"))
-]
+PROJECTS = sorted(ROOT.glob("plugins/*/pyproject.toml"))
+PLUGINS = ["./plugins/" + project.parent.name for project in PROJECTS]
 
 # For each task: what it needs installed, and the arguments to Python.
 TASKS = {
@@ -25,40 +30,39 @@ TASKS = {
     "notebooks": ([".[notebooks]"], ["-m", "jupyterlab", "--notebook-dir=tutorials"]),
     "tutorial": ([".[tutorials]"], []),
     "benchmark": ([".[benchmarks]"], ["benchmarks/run.py"]),
-    "test": ([".[test]", *PLUGINS], ["-m", "pytest", "-n", "auto", "-m", "not slow"]),
+    "test": ([".[test]"] + PLUGINS, ["-m", "pytest", "-n", "auto", "-m", "not slow"]),
 }
 
 
-def environment(requirements: list[str]) -> Path:
+def environment(requirements):
     """The Python of an environment that has these, installed again if a project file changed."""
     home = ROOT / ".venv"
     python = home / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
     if not python.exists():
         venv.create(home, with_pip=True)
-    projects = [ROOT / "pyproject.toml", *sorted(ROOT.glob("plugins/*/pyproject.toml"))]
+    projects = [ROOT / "pyproject.toml"] + PROJECTS
     wanted = "".join(path.read_text(encoding="utf-8") for path in projects)
     stamp = home / ("installed-" + "".join(filter(str.isalnum, "".join(requirements))))
     if not stamp.exists() or stamp.read_text(encoding="utf-8") != wanted:
-        print(f"Installing {' '.join(requirements)} into {home.name} ...", flush=True)
+        print("Installing {} into {} ...".format(" ".join(requirements), home.name))
+        sys.stdout.flush()
         editable = [word for requirement in requirements for word in ("-e", requirement)]
-        subprocess.run([python, "-m", "pip", "install", "--quiet", *editable], cwd=ROOT, check=True)
+        subprocess.run([python, "-m", "pip", "install", "--quiet"] + editable, cwd=ROOT, check=True)
         stamp.write_text(wanted, encoding="utf-8")
     return python
 
 
-def tutorial(options: tuple[str, ...]) -> str:
+def tutorial(options):
     """The path of the tutorial whose number is the one option."""
     paths = sorted(ROOT.glob("tutorials/[0-9][0-9]_*.py"))
     for path in paths:
         if [option.zfill(2) for option in options] == [path.name[:2]]:
             return str(path)
-    names = "".join(f"\n  {path.stem}" for path in paths)
-    sys.exit(f"Give the number of one tutorial, as in `python run.py tutorial 1`:{names}")
+    names = "".join("\n  " + path.stem for path in paths)
+    sys.exit("Give the number of one tutorial, as in `python run.py tutorial 1`:" + names)
 
 
-def main(task: str = "", *options: str) -> int:
-    if sys.version_info < (3, 11):  # noqa: UP036
-        sys.exit("minigrad needs Python 3.11 or later.")
+def main(task="", *options):
     if task not in TASKS:
         print(__doc__)
         return 0 if task in ("-h", "--help") else 2
@@ -70,10 +74,10 @@ def main(task: str = "", *options: str) -> int:
     except subprocess.CalledProcessError:
         sys.exit("The set-up failed: see pip's message above. Delete .venv to start afresh.")
     # With this, a double click opens a tutorial as a notebook.
-    variables = {**os.environ, "JUPYTER_CONFIG_PATH": str(ROOT / "tutorials" / ".jupyter")}
+    variables = dict(os.environ, JUPYTER_CONFIG_PATH=str(ROOT / "tutorials" / ".jupyter"))
     # Ctrl-C reaches the child too, and is left to it: JupyterLab asks first, and pytest reports.
     signal.signal(signal.SIGINT, lambda *_: None)
-    status = subprocess.call([python, *command, *options], cwd=ROOT, env=variables)
+    status = subprocess.call([python] + command + list(options), cwd=ROOT, env=variables)
     return status if status >= 0 else 128 - status  # a signal, as a shell reports it
 
 

@@ -14,6 +14,7 @@ import minigrad as mg
 
 Call = Callable[[], Any]
 ON_ARRAYS = [name for name in WORKLOADS if name != "oscillator"]  # that one has only numbers
+INSTALL = 'pip install ".[benchmarks]" "./plugins/minigrad-cupy[cuda12]"'
 # The workload, what jit is compared with, and how many times as fast it should be.
 TARGETS = [("rosenbrock_1m", "eager", 3), ("rosenbrock_1m", "torch", 1), ("mlp", "torch", 1)]
 
@@ -98,7 +99,7 @@ def main() -> None:
 
         cupy = require_gpu()
     except ImportError:
-        sys.exit('The GPU benchmark needs: pip install "./plugins/minigrad-cupy[cuda12]"')
+        sys.exit(f"The GPU benchmark needs: {INSTALL}")
     except DeviceError as error:
         sys.exit(f"The GPU benchmark cannot run: {error}")
     torch = torch_with_cuda()

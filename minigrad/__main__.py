@@ -9,7 +9,7 @@ from itertools import pairwise
 import minigrad
 from minigrad.array import functions
 from minigrad.core.rule import Kind, Rule
-from minigrad.registry.discovery import DISABLE_VARIABLE, disabled_names
+from minigrad.registry.discovery import DISABLE_VARIABLE, is_disabled
 from minigrad.registry.hookspecs import PROJECT
 from minigrad.registry.plugins import current_snapshot
 from minigrad.registry.primitive import is_interceptable
@@ -33,7 +33,7 @@ def plugin_lines() -> Iterator[str]:
         package, number = (entry.dist.name, entry.dist.version) if entry.dist else ("?", "?")
         if entry.name in loaded:
             state = ""
-        elif disabled_names() & {entry.name, package}:
+        elif is_disabled(entry):
             state = f"  disabled by {DISABLE_VARIABLE}"
         else:
             state = "  failed to load"

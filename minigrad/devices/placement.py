@@ -85,8 +85,20 @@ def on_device_or_host_of(primal: Array, x: Array) -> Array:
         return x
     if not is_on_device(x):
         return on_device_of(primal, x)
-    is_there = is_on_device(primal) and getattr(x, "device", 0) == getattr(primal, "device", 0)
-    return x if is_there else moved(x, device_marker(primal))
+    if is_on_device(primal) and _device_of(x) == _device_of(primal):
+        return x
+    return moved(x, device_marker(primal))
+
+
+def beside_argument(argument: Array, derivative: Array) -> Array:
+    """A finished derivative on its argument's device. CuPy makes every array on the current one."""
+    if type(derivative) in _HOST or not (is_on_device(argument) and is_on_device(derivative)):
+        return derivative
+    return on_device_or_host_of(argument, derivative)
+
+
+def _device_of(x: Array) -> object:
+    return getattr(raw_value(x), "device", None)
 
 
 def read_on_host(x: Array) -> np.ndarray[Any, Any]:

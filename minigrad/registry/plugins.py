@@ -1,5 +1,6 @@
 """Which plugins are on: for the whole process, and for this thread or task."""
 
+import functools
 import threading
 import weakref
 from contextlib import ExitStack
@@ -12,7 +13,7 @@ from minigrad.core.rule import Rule, Run
 from minigrad.core.tracing import Trace, Tracer, running, running_anywhere
 from minigrad.errors import PluginError
 from minigrad.registry.blocks import Block
-from minigrad.registry.discovery import builtin_plugins, installed_plugins
+from minigrad.registry.discovery import Installed, builtin_plugins
 from minigrad.registry.hookspecs import Plugin, manager_for
 from minigrad.registry.ruleset import RuleSet
 from minigrad.registry.snapshot import Snapshot
@@ -31,7 +32,7 @@ class _Scope(NamedTuple):
 
 scope: ContextVar[_Scope] = ContextVar("scope", default=_Scope())  # noqa: B039
 _lock = threading.RLock()
-_always_on: list[Plugin] = []
+_built_in: list[Plugin] = []
 _registered: list[Plugin] = []
 _snapshots: dict[tuple[object, ...], Snapshot] = {}  # by the ids of plugins, which they keep alive
 
@@ -41,34 +42,53 @@ def _forget_snapshots() -> None:
         _snapshots.clear()
 
 
-def _process_plugins() -> list[Plugin]:
+@functools.cache
+def _installed() -> Installed:
+    return Installed()
+
+
+def _discover() -> None:
+    """Import the plugins. It takes no lock, as a thread that is importing one may need that."""
+    if not _built_in:
+        _built_in[:] = builtin_plugins()
     with _lock:
-        if not _always_on:
-            _always_on.extend(builtin_plugins())  # first, as a plugin may differentiate on import
-            _always_on.extend(installed_plugins())
-            _forget_snapshots()
-        return _always_on + _registered
+        installed = _installed()
+    installed.load()
+
+
+def _process_plugins() -> list[Plugin]:
+    return _built_in + _installed().plugins() + _registered
+
+
+def _new_snapshot(
+    key: tuple[object, ...], plugins: list[Plugin], base: Snapshot | None
+) -> Snapshot:
+    latest = {id(plugin): position for position, (_, plugin) in enumerate(plugins)}
+    plugins = [plugins[position] for position in sorted(latest.values())]
+    for _, plugin in plugins:
+        if isinstance(plugin, RuleSet):
+            plugin._watchers.add(_forget_snapshots)
+    if len(_snapshots) >= _MOST_SNAPSHOTS:
+        del _snapshots[next(old for old in _snapshots if old != (None,))]
+    snapshot = _snapshots[key] = Snapshot(plugins, base.observers if base else ())
+    for name in snapshot.protocols:
+        if name not in dir(Tracer):
+            setattr(Tracer, name, _Protocol(name))
+    return snapshot
 
 
 def current_snapshot() -> Snapshot:
     """The snapshot for a transform that starts now. Any change of plugins gives a new one."""
     local, observers, base = _scope_with_generators() if open_blocks else scope.get()
-    key = (base, *[id(plugin) for _, plugin in local]) if local else (base,)
+    key: tuple[object, ...] = (base, *[id(plugin) for _, plugin in local]) if local else (base,)
     found = (None if local else base) or _snapshots.get(key)
     if found is None:
+        _discover()
         with _lock:
             plugins = [*(base.plugins if base else _process_plugins()), *local]
-            latest = {id(plugin): position for position, (_, plugin) in enumerate(plugins)}
-            plugins = [plugins[position] for position in sorted(latest.values())]
-            for _, plugin in plugins:
-                if isinstance(plugin, RuleSet):
-                    plugin._watchers.add(_forget_snapshots)
-            if len(_snapshots) >= _MOST_SNAPSHOTS:
-                del _snapshots[next(old for old in _snapshots if old != (None,))]
-            found = _snapshots[key] = Snapshot(plugins, base.observers if base else ())
-            for name in found.protocols:
-                if not hasattr(Tracer, name):
-                    setattr(Tracer, name, _Protocol(name))
+            if _installed().waiting:  # an import is under way, so the next call must look again
+                key = ("for now", base, *[id(plugin) for _, plugin in plugins])
+            found = _snapshots.get(key) or _new_snapshot(key, plugins, base)
     for observer in observers:
         found = found.observed_by(observer)
     return found
@@ -129,13 +149,15 @@ def unregister(plugin: object) -> None:
     >>> mg.register(rules)
     >>> mg.unregister(rules)
     """
+    _discover()
     with _lock:
         if not any(old is plugin for _, old in _process_plugins()):
             raise PluginError(
                 f"the plugin {_named(plugin)[0]!r} is not registered.",
                 "Pass the same object that you gave to mg.register.",
             )
-        for plugins in (_always_on, _registered):
+        _installed().remove(plugin)
+        for plugins in (_built_in, _registered):
             plugins[:] = [old for old in plugins if old[1] is not plugin]
         _forget_snapshots()
 

@@ -9,6 +9,7 @@ import numpy as np
 
 from minigrad.core.tangents import ZERO, AbstractZero
 from minigrad.core.tracing import Trace, Tracer
+from minigrad.devices.placement import is_on_device
 from minigrad.errors import MissingRuleError, RuleError
 from minigrad.operands.conversion import raw_value
 from minigrad.operands.creation import zeros
@@ -65,7 +66,8 @@ class _Meter:
 
 
 def is_one_batch(x: Array) -> bool:
-    return math.prod(x.shape) <= _FEW
+    # On a device a second run costs more: to compare it with the first, the host has to wait.
+    return math.prod(x.shape) <= (2 * _FEW if is_on_device(x) else _FEW)
 
 
 def over_basis(linear: Linear, x: Array, unit: complex) -> list[Array]:

@@ -11,6 +11,7 @@ from minigrad import tree
 from minigrad.core.tangents import DOES_NOT_EXIST, ZERO, AbstractZero
 from minigrad.core.tracing import running
 from minigrad.core.values import as_value, cast, is_perturbable, is_value
+from minigrad.devices.placement import beside_argument
 from minigrad.errors import InputError, MissingRuleError, name_of
 from minigrad.operands.conversion import raw_value
 from minigrad.operands.copies import private_copy
@@ -23,7 +24,7 @@ from minigrad.transforms.fingerprint import Fingerprint, same_values
 from minigrad.transforms.forward import jvp, push
 from minigrad.transforms.gradient import Grad
 from minigrad.transforms.reverse import ForwardPass, report_disconnected, vjp
-from minigrad.typing import Array, Disconnected, Function, Mode, Transformed
+from minigrad.typing import Args, Array, Disconnected, Function, Kwargs, Mode, Transformed
 
 P = ParamSpec("P")
 X = TypeVar("X")
@@ -170,6 +171,7 @@ class Jacobian(Wrapper):
         per_output = []
         for y, row in zip(outputs, found, strict=True):
             blocks = [self._block(as_value(y), inputs, j, *pair) for j, pair in enumerate(row)]
+            blocks = list(map(beside_argument, inputs.given, blocks))
             per_argument = tree.unflatten(inputs.structure, blocks)
             per_output.append(per_argument if self.several else per_argument[0])
         jacobian = tree.unflatten(structure, per_output)
@@ -285,6 +287,10 @@ def hessian(f: Callable[P, object], argnums: Argnums = 0) -> Transformed[P, Any]
 
 class Hvp(Wrapper):
     def __call__(self, /, x: Any, v: Any, *args: Any, **kwargs: Any) -> Any:
+        products, structure = tree.flatten(self._product(x, v, args, kwargs))
+        return tree.unflatten(structure, map(beside_argument, tree.leaves(x), products))
+
+    def _product(self, x: Any, v: Any, args: Args, kwargs: Kwargs) -> Any:
         def f(x: Any) -> Any:
             return self.function(x, *args, **kwargs)
 

@@ -8,6 +8,7 @@ from minigrad import tree
 from minigrad.array.accumulation import InPlaceSweep
 from minigrad.core.tangents import ZERO, AbstractZero
 from minigrad.core.values import as_value, is_perturbable
+from minigrad.devices.placement import beside_argument
 from minigrad.errors import DisconnectedInputError, DisconnectedInputWarning, warn
 from minigrad.registry.plugins import current_snapshot, pinned
 from minigrad.transforms import boundary
@@ -81,10 +82,11 @@ class ForwardPass:
             return self.gradients(self.pull(cotangents), disconnected)
 
     def gradients(self, found: list[Array], disconnected: Disconnected) -> tuple[Any, ...]:
-        leaves = [
-            disconnected_value(disconnected, self.inputs, i) if cotangent is ZERO else cotangent
-            for i, cotangent in enumerate(found)
-        ]
+        leaves = []
+        for i, cotangent in enumerate(found):
+            if cotangent is ZERO:
+                cotangent = disconnected_value(disconnected, self.inputs, i)
+            leaves.append(beside_argument(self.inputs.given[i], cotangent))
         gradients: tuple[Any, ...] = tree.unflatten(self.inputs.structure, leaves)
         return gradients
 

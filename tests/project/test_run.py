@@ -1,5 +1,6 @@
 """`run.py`, with this Python in place of the environment that it would set up."""
 
+import ast
 import os
 import signal
 import subprocess
@@ -63,3 +64,14 @@ except KeyboardInterrupt:
         os.killpg(process.pid, signal.SIGINT)
         assert process.communicate(timeout=60)[0] == "tidied up\n"
     assert process.returncode == 0
+
+
+def test_an_old_python_gets_the_version_message():
+    source = (ROOT / "run.py").read_text(encoding="utf-8")
+    for node in ast.walk(ast.parse(source, feature_version=(3, 4))):
+        assert not isinstance(node, ast.JoinedStr)
+        assert not getattr(node, "annotation", None) and not getattr(node, "returns", None)
+        assert not any(isinstance(item, ast.Starred) for item in getattr(node, "elts", ()))
+    script = "import sys; sys.version_info = (3, 8); import run"
+    done = subprocess.run([sys.executable, "-c", script], cwd=ROOT, capture_output=True, text=True)
+    assert done.returncode == 1 and done.stderr.startswith("minigrad needs Python 3.11")

@@ -74,7 +74,8 @@ def site(tmp_path):
 
 @pytest.mark.slow
 @pytest.mark.parametrize(
-    ("disable", "slope"), [("", 3.0), ("zebra", 2.0), ("dist-zebra", 2.0), ("zebra, ant", 1.0)]
+    ("disable", "slope"),
+    [("", 3.0), ("zebra", 2.0), ("dist-zebra", 2.0), ("Dist_.Zebra", 2.0), ("zebra, ant", 1.0)],
 )
 def test_the_last_name_wins_unless_it_is_disabled(site, disable, slope):
     site.install("zebra", sine_with_slope(3))
@@ -107,6 +108,25 @@ def test_a_disabled_plugin_is_not_imported_and_nor_is_any_by_import_minigrad(sit
     site.install("noisy", "print('imported')")
     assert site.python("-c", SLOPE, disable="noisy").stdout.split() == ["1.0", "1.0"]
     assert site.python("-c", "import minigrad").stdout == ""
+
+
+DIFFERENTIATES = """
+    import numpy as np, minigrad as mg
+    slope = 3 * mg.grad(np.exp)(0.0)
+    rules = mg.RuleSet()
+    rules.rrule(np.sin)(lambda x: (np.sin(x), lambda dy: (slope * dy,)))
+    assert mg.grad(np.sin)(0.0) == 3
+"""
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("first", ["", "import eager_rules; ", "import dependent_rules; "])
+def test_a_plugin_that_differentiates_while_it_is_imported(site, first):
+    site.install("eager", DIFFERENTIATES)
+    site.install("dependent", "from eager_rules import mg, slope\nrules = mg.RuleSet()")
+    done = site.python("-c", first + SLOPE + "; from minigrad.__main__ import main; main([])")
+    assert (done.stdout.split()[:2], done.stderr) == (["3.0", "3.0"], "")
+    assert "failed" not in done.stdout
 
 
 def test_a_misspelled_hook_is_refused_when_it_registers():

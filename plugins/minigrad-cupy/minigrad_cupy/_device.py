@@ -36,8 +36,8 @@ def require_gpu() -> ModuleType:
     except ImportError as error:
         raise DeviceError(
             f"CuPy cannot be imported ({str(error).strip()}).",
-            'Run `pip install "minigrad-cupy[cuda12]"`, or [cuda13] if nvidia-smi shows CUDA 13.\n'
-            + _ON_THE_CPU,
+            'In the repository, run `pip install . "./plugins/minigrad-cupy[cuda12]"`, or\n'
+            "[cuda13] if nvidia-smi shows CUDA 13. " + _ON_THE_CPU,
         ) from None
     try:
         count = cupy.cuda.runtime.getDeviceCount()

@@ -181,12 +181,27 @@ def _read(convert):
     return method
 
 
+class Card:
+    """One of several GPUs. As in CuPy, a new array is on the current one, even a copy."""
+
+    entered = []  # noqa: RUF012
+
+    def __enter__(self):
+        self.entered.append(self)
+
+    def __exit__(self, *exception):
+        self.entered.pop()
+
+
+Card().__enter__()
+
+
 class StrictArray(NDArrayOperatorsMixin):
     __array_priority__ = 100
-    device = contextlib.nullcontext()
 
     def __init__(self, numbers):
         self._numbers = numbers
+        self.device = Card.entered[-1]
 
     def __array__(self, *args, **kwargs):
         raise TypeError("Implicit conversion to a NumPy array is not allowed.")
@@ -236,7 +251,10 @@ class StrictArray(NDArrayOperatorsMixin):
     def __getitem__(self, index):
         index = _index(index)
         names_one = len(index) == self.ndim and all(type(entry) is int for entry in index)
-        return _result(self._numbers[(*index, ...) if names_one else index])  # always a view
+        result = _result(self._numbers[(*index, ...) if names_one else index])  # always a view
+        if not any(isinstance(entry, np.ndarray) for entry in index):
+            result.device = self.device
+        return result
 
     def __setitem__(self, index, value):
         index, value = _index(index), _operand(value)

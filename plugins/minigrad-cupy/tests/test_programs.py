@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from device_checks import workloads
 from rule_checks import assert_same, fresh
+from strict_array import Card
 
 import minigrad as mg
 import minigrad.numpy as mnp
@@ -274,3 +275,15 @@ def test_scipys_special_functions(device):
         agrees(device, mg.grad(lambda x, name=name: np.sum(getattr(special, name)(x))), X / 2)
     with pytest.raises(mg.InputError, match="only on the host"):
         mg.grad(lambda x: np.sum(special.digamma(x)))(device.put(X))
+
+
+@pytest.mark.parametrize(
+    "name",
+    ["jacobian forward", "jacobian reverse", "hessian", "hvp", "unused argument", "checkpoint"],
+)
+def test_a_derivative_is_on_the_device_of_its_argument_whichever_is_current(name, strict):
+    with (other := Card()):
+        x = strict.put(X)
+    found = TRANSFORMS[name](x)
+    assert all(leaf.device is other for leaf in mg.tree.leaves(found))
+    assert_same(strict.get(found), TRANSFORMS[name](X), rtol=1e-9)

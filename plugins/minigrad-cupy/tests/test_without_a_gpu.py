@@ -44,7 +44,7 @@ check(False)
 
 def test_no_cupy(monkeypatch):
     monkeypatch.setitem(sys.modules, "cupy", None)
-    with pytest.raises(DeviceError, match=r"pip install .minigrad-cupy\[cuda12\]"):
+    with pytest.raises(DeviceError, match=r"pip install .*/minigrad-cupy\[cuda12\]"):
         require_gpu()
 
 
