@@ -25,20 +25,17 @@ class Observer:
 
     @contextmanager
     def watching(self, trace: Trace) -> Iterator[None]:
-        trace.observers += (self,)
+        with trace.attaching:
+            trace.observers += (self,)
         try:
             yield
         finally:
-            while not self._detach(trace):
-                pass
-
-    def _detach(self, trace: Trace) -> bool:
-        """Remove only this observer, as threads and generators come and go in any order."""
-        now = trace.observers
-        last = max((i for i, other in enumerate(now) if other is self), default=len(now))
-        if is_unchanged := trace.observers is now:  # or another thread came in between
-            trace.observers = now[:last] + now[last + 1 :]
-        return is_unchanged
+            # Remove only this one, as threads and generators come and go in any order.
+            with trace.attaching:
+                others = list(trace.observers)
+                if self in others:
+                    others.remove(self)
+                trace.observers = tuple(others)
 
 
 def observed(run: Run, observers: Sequence[Observer]) -> Run:

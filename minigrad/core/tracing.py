@@ -9,7 +9,7 @@ of an outer transform. So transforms nest with no further code.
 import itertools
 from collections.abc import Callable, Iterable
 from contextvars import ContextVar
-from threading import get_ident
+from threading import RLock, get_ident
 from typing import Any, Generic, Self
 
 import numpy as np
@@ -67,6 +67,7 @@ class Trace:
         self.wrap = wrap
         self.level = next_level()
         self.thread = get_ident()
+        self.attaching = RLock()  # held to change `observers`
         self.finished = False
 
     def __enter__(self) -> Self:
@@ -76,6 +77,7 @@ class Trace:
 
     def __exit__(self, *exception: object) -> None:
         self.finished = True
+        self.observers = ()  # one that refers to its trace would keep the tape alive
         running_anywhere.discard(self)
         running.reset(self._token)
         if self.refusal and exception[0] is None:

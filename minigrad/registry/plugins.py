@@ -110,6 +110,12 @@ class _Protocol:
         return method.__get__(tracer, owner) if hasattr(method, "__get__") else method
 
 
+def added_plugins(snapshot: Snapshot) -> list[object]:
+    """Those that `register` or `using` turned on: neither built in nor installed."""
+    always_on = {id(plugin) for _, plugin in (*_built_in, *_installed().plugins())}
+    return [plugin for _, plugin in snapshot.plugins if id(plugin) not in always_on]
+
+
 def _named(plugin: object) -> Plugin:
     name = plugin.name if isinstance(plugin, RuleSet) else getattr(plugin, "__name__", None)
     return str(name or type(plugin).__name__), plugin

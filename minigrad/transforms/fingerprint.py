@@ -21,8 +21,9 @@ from minigrad.array.items import accumulate, assign
 from minigrad.core.observer import Observer
 from minigrad.core.reverse import Node
 from minigrad.core.rule import Rule, Run
+from minigrad.core.tangents import ZERO
 from minigrad.core.tracing import Trace, Tracer
-from minigrad.core.values import is_value
+from minigrad.core.values import is_perturbable, is_value
 from minigrad.devices.placement import on_device_of
 from minigrad.operands.conversion import raw_value
 from minigrad.registry.discovery import own_rules
@@ -55,6 +56,9 @@ class Fingerprint(Observer):
         self._digests: defaultdict[int, list[Array]] = defaultdict(list)  # by the label of a call
         self._expanding: set[int] = set()  # the threads that are inside a decomposition
         self._threads = {get_ident()}
+        # The functions that have given a constant, and those that have given a tangent of `Zero()`.
+        self._cut: set[str] = set()
+        self._still: set[str] = set()
 
     @property
     def has_threads(self) -> bool:
@@ -65,6 +69,8 @@ class Fingerprint(Observer):
             return run(rule, args, kwargs)
         self._threads.add(thread := get_ident())
         is_plain_code = rule.kind == "body" and rule.traced_keywords  # a primitive with no rules
+        if rule.kind == "non_differentiable":
+            self._cut.add(_name(rule.func))
         if is_plain_code or rule.kind in ("non_differentiable", "ignored"):
             return run(rule, args, kwargs)
 
@@ -87,8 +93,13 @@ class Fingerprint(Observer):
         is_rule = rule.kind in ("frule", "rrule")
         given = () if is_rule else [_key(x) for x in tree.leaves((args, kwargs)) if trace.owns(x)]
         for position, y in enumerate(tree.leaves(result)):
-            if trace.owns(y) and _key(y) not in given:
+            if not trace.owns(y):
+                if is_perturbable(y):
+                    self._cut.add(_name(rule.func))
+            elif _key(y) not in given:
                 self._set_label(y, label + position)
+                if y._payload is ZERO:
+                    self._still.add(_name(rule.func))
         return result
 
     def _call_label(
@@ -107,9 +118,7 @@ class Fingerprint(Observer):
             before = operands[0] if isinstance(operands[0], int) else 0
             return (before + hash((func, operands[1:]))) % 2**61
         options = tuple((name, label(value)) for name, value in kwargs.items())
-        # By name, because the function may make a primitive anew in each run.
-        owner = getattr(getattr(func, "__self__", None), "__name__", None)
-        return hash((owner, getattr(func, "__name__", None), operands, options))
+        return hash((_name(func), operands, options))
 
     def _label_of(self, x: Tracer) -> int:
         key = _key(x)
@@ -129,7 +138,10 @@ class Fingerprint(Observer):
 
     def difference(self, other: "Fingerprint") -> str | None:
         """How the other run differs from this one, if it does."""
-        if self._outputs != other._outputs:
+        # Forward mode skips the rule if no argument moves. So `np.sign(x)` is traced in a run that
+        # holds `x` still and is a constant in another, and from there on their labels differ.
+        are_comparable = not (self._cut & other._still or self._still & other._cut)
+        if are_comparable and self._outputs != other._outputs:
             return "read other constants or made other calls"
         for label in self._digests.keys() & other._digests.keys():
             pair = self._digests[label], other._digests[label]
@@ -138,6 +150,12 @@ class Fingerprint(Observer):
             if not all(map(_same_digest, *pair)):
                 return "read other constants"
         return None
+
+
+def _name(func: Function) -> str:
+    """It stands for `func` in a label, because a primitive may be made anew in each run."""
+    owner = getattr(func, "__self__", None)
+    return f"{getattr(owner, '__name__', '')}.{getattr(func, '__name__', '')}"
 
 
 def _key(x: Tracer) -> Hashable:

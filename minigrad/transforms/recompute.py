@@ -11,6 +11,7 @@ from contextvars import ContextVar, copy_context
 from minigrad import tree
 from minigrad.array.accumulation import InPlaceSweep
 from minigrad.array.constant import CONSTANTS
+from minigrad.array.numbers import TracedNumber, as_given
 from minigrad.core.reverse import Node, TapeEntry
 from minigrad.core.rule import Rule
 from minigrad.core.tracing import Trace, Tracer
@@ -81,7 +82,7 @@ class Recomputation:
         self.trace, self.f = trace, f
         self.line = user_line()
         leaves, self.structure = tree.flatten((args, kwargs))
-        self.saved = [(trace.keep(x), isinstance(x, Tracer)) for x in leaves]
+        self.saved = [(trace.keep(x), type(x)) for x in leaves]
         self.context, self.snapshot = copy_context(), current_snapshot()
         self.moment = trace.moment()
 
@@ -118,7 +119,7 @@ class Recomputation:
             trace.segment() as barriers,
             fingerprint.watching(trace),
         ):
-            leaves = [_restored(x, was_traced) for x, was_traced in self.saved]
+            leaves = [_restored(x, kind) for x, kind in self.saved]
             args, kwargs = tree.unflatten(self.structure, leaves)
             second = Segment(trace, self.f, args, kwargs, fingerprint)
         second.tape[:0] = barriers
@@ -134,11 +135,12 @@ class Recomputation:
         )
 
 
-def _restored(x: Array, was_traced: bool) -> Array:
-    """A saved argument, such that a write into it leaves the saved one alone."""
+def _restored(x: Array, kind: type) -> Array:
+    """A saved argument of that class, such that a write into it leaves the saved one alone."""
     if isinstance(x, Tracer):
-        return barrier(x)
-    return CONSTANTS.as_writable(private_copy(x)) if was_traced else private_copy(x)
+        return as_given(barrier(x), 0.0) if issubclass(kind, TracedNumber) else barrier(x)
+    copy = private_copy(x)
+    return CONSTANTS.as_writable(copy) if issubclass(kind, Tracer) else copy
 
 
 def call_as_one_entry(trace: TapeTrace, f: Function, args: Args, kwargs: Kwargs) -> tree.Tree:

@@ -90,6 +90,15 @@ def test_what_does_not_reach_the_output_may_differ(transform):
     assert_allclose(mg.tree.leaves(got), mg.tree.leaves(want))
 
 
+def test_a_call_that_is_constant_only_where_its_argument_moves():
+    jacobian = mg.jacobian(lambda a, b: 2 * np.sign(a) * b, (0, 1), mode="forward")
+    assert jacobian(-3.0, 1.0) == (0, -2)
+
+
+def test_a_checkpoint_sees_a_python_number_both_times():
+    assert mg.grad(mg.checkpoint(lambda b: ((b > 0) + (b > 1)) * b))(2.0) == 2
+
+
 def test_threads_may_take_their_turns_in_any_order():
     rng = np.random.default_rng(0)
 

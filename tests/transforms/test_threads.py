@@ -156,6 +156,17 @@ def test_a_block_in_one_thread_leaves_the_others_alone():
     assert np.isnan(mg.grad(f)(0.0))
 
 
+@every_transform
+def test_a_thread_makes_an_array_of_its_own(slope):
+    def part(w):
+        out = np.zeros_like(w)
+        out[::2] = w[::2] ** 2
+        out[1::2] += w[1::2] ** 2
+        return out.sum()
+
+    assert_allclose(slope(lambda w: sum(in_threads(part, np.split(w, 4))))(W), 2 * W)
+
+
 def test_a_thread_follows_the_rules_of_the_transform():
     rules = mg.RuleSet()
     rules.scalar_rule(np.sin, lambda y, x: 5.0)
