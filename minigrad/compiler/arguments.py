@@ -95,6 +95,9 @@ class Copy:
     def positional(self) -> list[Any]:
         return [x.value if type(x) is Fixed else x for x in self.tree[0]]
 
+    def mutable(self) -> list[Any]:
+        return [node for _, node, _, _ in self._before if not isinstance(node, tuple)]
+
     def changes(self) -> tuple[list[Change], list[Any]]:
         """The changes to containers, and the values that they assign."""
         changes, values = [], []

@@ -3,6 +3,7 @@
 Any other draw would become a constant of the program, so it is looked for.
 """
 
+import gc
 import io
 import itertools
 import operator
@@ -28,6 +29,7 @@ from minigrad.registry.primitive import primitive
 from minigrad.typing import Function
 
 PASS_A_GENERATOR = "Pass an np.random.Generator as an argument, or draw outside the function"
+_NO_SEED = f"it makes a generator with no seed. {PASS_A_GENERATOR}"
 # Code that names one of these may seed a generator from the operating system.
 SEEDERS = frozenset(
     "default_rng SeedSequence RandomState PCG64 PCG64DXSM MT19937 Philox SFC64 Random "
@@ -128,10 +130,32 @@ def position(source: Any) -> object:
     return remaining if remaining >= 0 else object()
 
 
-def global_generators() -> dict[str, object]:
-    """The generators behind `np.random.rand` and `random.random`, of which those are methods."""
-    methods: dict[str, Any] = {"np.random": np.random.rand, "random": random.random}
-    return {f"the global generator of {name}": method.__self__ for name, method in methods.items()}
+class GlobalGenerators:
+    """Those behind `np.random.rand` and `random.random`, which any code may draw from."""
+
+    def __init__(self, recorder: Recorder) -> None:
+        self._recorder = recorder
+        self._positions = self._read()
+
+    def _read(self) -> dict[str, object]:
+        methods: dict[str, Any] = {"np.random": np.random.rand, "random": random.random}
+        return {name: position(method.__self__) for name, method in methods.items()}
+
+    def check(self) -> None:
+        for name, now in self._read().items():
+            if now != self._positions[name]:
+                self._recorder.refuse(
+                    f"it draws from the global generator of {name}. {PASS_A_GENERATOR}"
+                )
+
+    @contextmanager
+    def allowing_draws(self) -> Iterator[None]:
+        """For a call that a program repeats, and so its draws too."""
+        self.check()
+        try:
+            yield
+        finally:
+            self._positions = self._read()
 
 
 def refuse_recorded_seed(error: Exception) -> None:
@@ -148,10 +172,18 @@ def refuse_recorded_seed(error: Exception) -> None:
 def refusing_fresh_seeds(recorder: Recorder) -> Iterator[None]:
     """Notice a generator that is made with no seed. It leaves no trace but its call for entropy."""
 
+    # A `RandomState` asks for entropy even if it has a seed, which then takes the entropy's place.
+    legacy: list[Any] = []
+
     def observe(frame: FrameType, event: str, called: object) -> None:
         is_seeding = event == "call" and frame.f_code is random.Random.seed.__code__
-        if called is os.urandom or (is_seeding and frame.f_locals["a"] is None):
-            recorder.refuse(f"it makes a generator with no seed. {PASS_A_GENERATOR}")
+        if recorder.unrepeatable:
+            return
+        wants_entropy = event == "c_call" and called is os.urandom
+        if wants_entropy and (state := _random_state_being_made()):
+            legacy.append(state)
+        elif wants_entropy or (is_seeding and frame.f_locals["a"] is None):
+            recorder.refuse(_NO_SEED)
 
     if sys.getprofile() is not None:
         recorder.refuse("under a profiler, jit cannot see whether its generators have seeds")
@@ -162,3 +194,11 @@ def refusing_fresh_seeds(recorder: Recorder) -> Iterator[None]:
         yield
     finally:
         sys.setprofile(None)
+        if any(getattr(state._bit_generator, "seed_seq", None) is not None for state in legacy):
+            recorder.refuse(_NO_SEED)
+
+
+def _random_state_being_made() -> object:
+    newest_first = (x for generation in range(3) for x in gc.get_objects(generation))
+    states: Iterator[Any] = (x for x in newest_first if type(x) is np.random.RandomState)
+    return next((state for state in states if state._bit_generator is None), None)

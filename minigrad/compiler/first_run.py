@@ -19,7 +19,9 @@ from minigrad.operands.conversion import packed
 from minigrad.operands.copies import private_copy
 from minigrad.reach.fingerprints import hashes_by_value, is_atom
 from minigrad.reach.walk import MOST_LINKS, Reach, replace, root
+from minigrad.registry.primitive import Primitive
 from minigrad.transforms import boundary
+from minigrad.transforms.unwinding import unwinding
 from minigrad.typing import Args, Function, Kwargs
 
 
@@ -44,6 +46,7 @@ class FirstRun:
         if survey.inputs:
             survey.guard.signature = signature_of(self._arguments, self._data)
 
+    @unwinding
     def call(self, f: Function, name: str) -> None:
         recorder, survey, self._name = self._recorder, self._survey, name
         if not survey.reach.is_complete:
@@ -51,6 +54,9 @@ class FirstRun:
                 f"it can reach more than {MOST_LINKS:,} objects, too many to guard. Keep data in "
                 "arrays, or pass pure=True if none of it changes"
             )
+        if survey.roots:
+            self._global_generators = draws.GlobalGenerators(recorder)
+            recorder.while_repeating = self._global_generators.allowing_draws
         with recorder:
             self._stand_ins = [self._stand_in(x) for x in self._data]
             self._inputs = [_tracer_of(x)._payload for x in self._stand_ins]
@@ -83,6 +89,7 @@ class FirstRun:
         leaves = [_tracer_of(packed(y)) for y in leaves]
 
         self._check_state()
+        self._check_callbacks(copy)
         self._check_objects([y for y in leaves if not (is_atom(y) or self._is_ours(y))])
         outputs = [y if _has_escaped(y) else recorder.operand(y) for y in leaves]
         plain = [y if _has_escaped(y) else self._copy_of(y) for y in leaves]
@@ -104,11 +111,26 @@ class FirstRun:
         for x in self._stand_ins:
             if isinstance(x, RecordedGenerator):
                 x._check_position()
+        if survey.roots:
+            self._global_generators.check()
         self.changed, drawn_from = survey.aftermath(list(recorder.repeated.values()), self._data)
         if drawn_from:
             recorder.refuse(f"it draws from {drawn_from}. {draws.PASS_A_GENERATOR}")
         if self.changed:
             self._settle(survey.walk())
+
+    def _check_callbacks(self, copy: Copy) -> None:
+        """A hook that a program keeps would go on using the copies, or an input's old value."""
+        repeated = self._recorder.repeated.values()
+        called = [f for f in repeated if not (isinstance(f, Primitive) and f.pure)]
+        if not called:
+            return
+        reach = Reach([root(f, "") for f in called])
+        if any(map(reach.has, copy.mutable())) or any(map(reach.has_place, self._survey.inputs)):
+            self._recorder.refuse(
+                "a hook or a primitive closes over a container among its arguments, or over an "
+                "attribute that changes. Let it keep what it needs in an object of its own"
+            )
 
     def _check_objects(self, leaves: list[Any]) -> None:
         """A program returns the same object every time, which is wrong for a new one."""

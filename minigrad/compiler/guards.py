@@ -7,6 +7,7 @@ import numpy as np
 from minigrad import tree
 from minigrad.compiler.opaque import OpaqueFailure
 from minigrad.core.values import is_value
+from minigrad.operands.conversion import has_units
 from minigrad.reach.fingerprints import identical
 from minigrad.typing import Args, Function, Kwargs
 
@@ -19,7 +20,7 @@ def is_variable(x: Any) -> bool:
         return True
     if type(x) is int:
         return -(2**63) <= x < 2**63  # NumPy gives a larger one another dtype
-    return is_value(x) and x.dtype.kind in "biufc"
+    return is_value(x) and not has_units(x) and x.dtype.kind in "biufc"
 
 
 def variables_of(result: tree.Tree) -> list[Any]:

@@ -150,10 +150,10 @@ class Jit(Wrapper):
             return self._run_eagerly(call)
 
         with contextlib.ExitStack() as stack:
-            survey = self._survey(call, marked)
+            survey = self._survey(call, marked, snapshot)
             if survey.inputs or survey.holds_traced_values():
                 stack.enter_context(self._turn)
-                survey = self._survey(call, marked)
+                survey = self._survey(call, marked, snapshot)
             if survey.holds_traced_values() and may_run_eagerly:
                 return self._run_eagerly(call)
             recorder = Recorder(snapshot, call.rewound_effects(), call.crash)
@@ -179,8 +179,9 @@ class Jit(Wrapper):
                 cache.store(key, call.served_by)
         return run.result
 
-    def _survey(self, call: _Call, marked: Args) -> Survey:
-        return Survey([] if self._pure else call.roots, (marked, call.kwargs), self._cache.varying)
+    def _survey(self, call: _Call, marked: Args, snapshot: Snapshot) -> Survey:
+        roots = [] if self._pure else call.roots
+        return Survey(roots, (marked, call.kwargs), self._cache.varying, snapshot)
 
     def _run_eagerly(self, call: _Call) -> tree.Tree:
         return None if call.is_dry else self.function(*call.args, **call.kwargs)
@@ -210,7 +211,10 @@ class Jit(Wrapper):
                     f"static argument {n} cannot be part of a cache key ({error}).",
                     "Pass a tuple instead of a list, and leave arrays out of static_argnums.",
                 ) from None
-        self._warn(f"an argument is neither a plain array nor hashable ({error}). Use np.asarray")
+        self._warn(
+            f"an argument is neither a plain array nor hashable ({error}). Pass its numbers, as "
+            "np.asarray gives them, or for a pandas object x.to_xarray(), which keeps its labels"
+        )
 
     def _warn(self, reason: str) -> None:
         if not self._warned:

@@ -5,11 +5,14 @@ from typing import Any
 
 import numpy as np
 
+from minigrad.array import labels
 from minigrad.array.traced import TracedArray
 from minigrad.core.tracing import Tracer, bind
 from minigrad.core.unwrapping import convert
 from minigrad.core.values import NUMBERS
 from minigrad.typing import Args, Array, Function, Kwargs
+
+_INTEGER_OPERATORS = ("lshift", "rshift", "divmod")
 
 
 def _python_operator(name: str, reflected: bool = False) -> Function:
@@ -19,6 +22,8 @@ def _python_operator(name: str, reflected: bool = False) -> Function:
     def method(self: Tracer, *others: Array) -> Array:
         if all(type(x) in NUMBERS or type(x) is RecordedNumber for x in others):
             return bind(operation, (*others, self) if reflected else (self, *others), {})
+        if getattr(others[0], "_is_python_number", False) and name not in _INTEGER_OPERATORS:
+            return NotImplemented  # a differentiated Python number, whose operator keeps it one
         if name == "mul" and isinstance(others[0], (list, tuple)):
             return NotImplemented  # Python then repeats the sequence
         return inherited(self, *others)
@@ -67,6 +72,9 @@ class RecordedNumber(TracedArray):
 
     def __str__(self) -> str:
         return format(self)
+
+
+labels.yield_to_labelled(RecordedNumber)
 
 
 def astype(x: Array, dtype: Any) -> Array:

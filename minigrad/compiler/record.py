@@ -1,6 +1,8 @@
 """The trace of `jit`. It runs each call on real values, and writes it down."""
 
 import threading
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any, NoReturn
 
 import numpy as np
@@ -62,7 +64,8 @@ class Recorder(RecordingTrace):
         self.repeated: dict[int, Function] = {}
         self._notes = Notes()
         self._noted: dict[Noted, Function] = {}  # the objects that recorded calls were given
-        self._thread = threading.get_ident()
+        # A context for each call that a program will make of the user's code.
+        self.while_repeating: Callable[[], AbstractContextManager[None]] = nullcontext
         self._errors = np.geterr()
         # If the caller ignores an error, an `np.errstate` that does so again cannot be detected.
         # So the program ignores that error too.
@@ -81,7 +84,7 @@ class Recorder(RecordingTrace):
 
     def is_listening(self) -> bool:
         """Whether a call that is made here and now is a step of the function."""
-        in_thread = threading.get_ident() == self._thread
+        in_thread = threading.get_ident() == self.thread
         return in_thread and not self.finished and not self._is_evaluating
 
     def program(
@@ -100,7 +103,7 @@ class Recorder(RecordingTrace):
         return Program(name, inputs, ops, outputs, structure, frozenset(self.ignored_errors))
 
     def convert(self, tracer: Tracer, to: Function) -> Any:
-        if threading.get_ident() != self._thread:
+        if threading.get_ident() != self.thread:
             return self._call_unrecorded(to, (tracer,), {})
         if self._inlining_limit is not None:
             raise _CannotInline
@@ -123,7 +126,7 @@ class Recorder(RecordingTrace):
         return self._small_constants[key]
 
     def process(self, func: Function, args: Args, kwargs: Kwargs) -> Array:
-        if threading.get_ident() != self._thread:
+        if threading.get_ident() != self.thread:
             return self._call_unrecorded(func, args, kwargs)
         if self._is_evaluating and isinstance(func, Primitive) and not is_traced((args, kwargs)):
             return func.function(*args, **kwargs)  # an effect inside a call that is recorded whole
@@ -164,10 +167,11 @@ class Recorder(RecordingTrace):
         if objects := objects_among((*values, *options.values())):
             noted = self._notes.note(objects, [func])
             self._noted[noted] = func
-            with noted.in_use():
+            with noted.in_use(), self.while_repeating():
                 return self._call_opaque(op, args, kwargs, errors)
         if is_opaque or errors:
-            return self._call_opaque(op, args, kwargs, errors)
+            with self.while_repeating():
+                return self._call_opaque(op, args, kwargs, errors)
         count = len(self.ops)
         result = self._attempt(func, values, options, op)
         if isinstance(func, Primitive) and self._used_recorded_values(count, result):

@@ -26,6 +26,9 @@ from minigrad.reach.code import Names, is_users, layers_of, package_of
 from minigrad.reach.fingerprints import is_atom
 from minigrad.reach.walk import GENERATORS, Link, Reach, root
 from minigrad.reach.watch import Watch
+from minigrad.registry.plugins import added_plugins
+from minigrad.registry.ruleset import RuleSet
+from minigrad.registry.snapshot import HOOKS, Snapshot
 from minigrad.typing import Function
 
 Attribute = tuple[type, str]
@@ -145,27 +148,47 @@ def _classes_in(x: tree.Tree) -> list[Link]:
     return list(found.values())
 
 
+def _users_rules(snapshot: Snapshot) -> Iterator[object]:
+    """What a rule reads becomes part of a program too."""
+    for plugin in added_plugins(snapshot):
+        if isinstance(plugin, RuleSet):
+            yield from filter(
+                None, (plugin.lookup(h, f) for h in HOOKS for f in plugin.functions())
+            )
+        else:
+            yield from (getattr(plugin, hook) for hook in HOOKS if hasattr(plugin, hook))
+
+
 class Survey:
     """The state just before a recording. Unlike its guard, it holds the objects themselves."""
 
-    def __init__(self, roots: list[Any], arguments: tree.Tree, varying: Collection[Attribute]):
+    def __init__(
+        self,
+        roots: list[Any],
+        arguments: tree.Tree,
+        varying: Collection[Attribute],
+        snapshot: Snapshot,
+    ) -> None:
         """The roots are the function and the objects among its arguments."""
+        self._rules = list(_users_rules(snapshot))
         self.roots, self._arguments = roots, arguments
         self._given = {id(part) for _, part in parts(arguments) if not isinstance(part, tuple)}
         self._varying = varying
         self.inputs: list[Link] = []
-        self.reach = self.walk(stops_at=self._stop_at_an_input)
+        self.reach = self.walk(self._rules, stops_at=self._stop_at_an_input)
         if self.inputs and (any(map(_asks_for_types, self.reach.names)) or self._are_shared()):
             self._varying, self._given, self.inputs = (), set(), []
-            self.reach = self.walk(stops_at=self._stop_at_an_input)
+            self.reach = self.walk(self._rules, stops_at=self._stop_at_an_input)
         self.guard = StateGuard(self.reach.links, len(roots), self.inputs)
         self.values = [roots, *[link.value for link in self.reach.links]]
         self._sources = self._sources_of_draws()
 
-    def walk(self, **options: Any) -> Reach:
-        roots = [root(x, getattr(type(x), "__name__", ""), is_given=True) for x in self.roots]
-        home = package_of(self.roots[0]) if roots else ""
-        return Reach([*roots, *(_classes_in(self._arguments) if roots else ())], home, **options)
+    def walk(self, rules: Sequence[object] = (), **options: Any) -> Reach:
+        if not self.roots:
+            return Reach([])
+        roots = [root(x, type(x).__name__, is_given=True) for x in self.roots]
+        roots += [*_classes_in(self._arguments), *[root(rule, "a rule") for rule in rules]]
+        return Reach(roots, package_of(self.roots[0]), **options)
 
     def _stop_at_an_input(self, link: Link) -> list[Link] | None:
         x = link.value
@@ -217,7 +240,7 @@ class Survey:
             self.guard.write_attributes(self.values, originals)
 
     def _sources_of_draws(self) -> list[tuple[str, object, object]]:
-        sources = list(draws.global_generators().items()) if self.roots else []
+        sources = []
         for link in self.reach.links:
             is_foreign = not link.is_users or isinstance(link.value, GENERATORS)
             if is_foreign and draws.can_be_drawn_from(link.value):
@@ -228,29 +251,27 @@ class Survey:
         """What the function has changed, and the name of a source that it has drawn from, if any.
 
         `repeated` is the code that a program calls each time, such as a hook. What only that code
-        can reach is its own affair, and is no longer guarded once it has changed.
+        or a rule can reach is its own affair, and is no longer guarded once it has changed.
         """
         links = self.reach.links
         changed = list(self.guard.watch.changes(self.roots))
         recorded = set(map(id, data))
         moved = [(name, x) for name, x, then in self._sources if draws.position(x) != then]
         drawn = [(name, x) for name, x in moved if id(x) not in recorded]
-        if repeated and (changed or drawn):
-            direct = self._walk_around(repeated)
-            places = {(id(x.parent.value), x.key) for x in direct.links if x.parent}
-            own = [i for i in changed if not _is_among(links[i], places, direct)]
+        if changed or drawn:
+            direct, whole = self._walk_around(repeated), self.walk(self._rules)
+            own = [i for i in changed if _lies_beyond(links[i], direct, whole)]
             self.guard.watch.ignore(own)
             changed = list(self.guard.watch.changes(self.roots))
-            drawn = [(name, x) for name, x in drawn if direct.has(x) or not self.reach.has(x)]
+            callbacks = Reach([root(f, "") for f in repeated])
+            drawn = [(name, x) for name, x in drawn if direct.has(x) or not callbacks.has(x)]
         changed += [links.index(link) for link in self._replaced_holders()]
         return [self.guard.places[i] for i in changed], drawn[0][0] if drawn else ""
 
     def _replaced_holders(self) -> Iterator[Link]:
         """A watch takes one dataclass for another, but an input belongs to the very object."""
         for link in self.inputs:
-            while (link := link.parent or link).parent is not None:
-                if read(link.access, link.parent.value, link.key) is not link.value:
-                    yield link
+            yield from (above for above in list(link.way_up())[1:] if above.is_rebound())
 
     def _walk_around(self, repeated: Sequence[Function]) -> Reach:
         layers = [layer for f in repeated for layer in layers_of(f)]
@@ -262,7 +283,11 @@ class Survey:
         return reach
 
 
-def _is_among(link: Link, places: Collection[tuple[int, Any]], reach: Reach) -> bool:
-    if link.parent is None or reach.has(link.value):
-        return True
-    return (id(link.parent.value), link.key) in places
+def _lies_beyond(link: Link, direct: Reach, whole: Reach) -> bool:
+    """Whether only `whole` reaches this place, or the nearest above it that still exists."""
+    for place in link.way_up():
+        if direct.has(place.value) or direct.has_place(place):
+            return False
+        if whole.has_place(place):
+            return True
+    return whole.has(place.value)

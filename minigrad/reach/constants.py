@@ -15,7 +15,7 @@ import numpy as np
 from minigrad import tree
 from minigrad.core.tracing import IMMUTABLE, Tracer
 from minigrad.core.values import is_array
-from minigrad.reach.access import read
+from minigrad.reach.access import CONVERTED
 from minigrad.reach.code import package_of
 from minigrad.reach.fingerprints import is_atom
 from minigrad.reach.walk import Link, Reach, root
@@ -79,13 +79,14 @@ class Noted:
     def visible_to(self, function: object, changed: Sequence[Link]) -> list[Link]:
         """The changes that this function can see."""
         reach = Reach([root(function, "")], self._home)
-        places = {(id(link.parent.value), link.key) for link in reach.links if link.parent}
 
         def is_visible(link: Link) -> bool:
-            parent = link.parent
-            if parent is not None and read(link.access, parent.value, link.key) is not link.value:
-                return (id(parent.value), link.key) in places or parent.key is tuple
-            return reach.has(link.value) and not link.is_users  # an object may gain an attribute
+            if any(place.is_rebound() and reach.has_place(place) for place in link.way_up()):
+                return True
+            if link.is_rebound() or link.is_users:  # such an object has only gained an attribute
+                return False
+            converted = (place.parent for place in link.way_up() if place.access is CONVERTED)
+            return any(holder and reach.has(holder.value) for holder in (link, *converted))
 
         return [link for link in changed if is_visible(link) or not reach.is_complete]
 

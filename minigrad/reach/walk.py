@@ -93,6 +93,19 @@ class Link:
     is_users: bool = False  # whether the value is an object whose every named attribute counts
     first: "Link | None" = None  # an earlier link to the same object
 
+    def way_up(self) -> Iterator["Link"]:
+        """This link, its parent, and so on to a root."""
+        link: Link | None = self
+        while link is not None:
+            yield link
+            link = link.parent
+
+    def is_rebound(self) -> bool:
+        """Whether the place now holds another object."""
+        if self.parent is None or self.access is CONVERTED:
+            return False
+        return read(self.access, self.parent.value, self.key) is not self.value
+
     def name(self) -> str:
         """How the user would write it, such as `self.layers[0].bias`."""
         steps, link = [], self
@@ -140,6 +153,14 @@ class Reach:
 
     def has(self, x: object) -> bool:
         return id(x) in self._seen
+
+    def has_place(self, link: Link) -> bool:
+        """Whether it reaches the place of a link from another walk, whatever that holds now."""
+        return link.parent is not None and (id(link.parent.value), link.key) in self._places
+
+    @functools.cached_property
+    def _places(self) -> set[tuple[int, Any]]:
+        return {(id(link.parent.value), link.key) for link in self.links if link.parent}
 
     def _add(self, parent: Link, access: Access, key: object, needs_name: bool = False) -> None:
         is_given = parent.is_given and access in (ATTRIBUTE, ITEM)

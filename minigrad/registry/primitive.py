@@ -13,7 +13,7 @@ from minigrad.core.differentiation import Differentiation
 from minigrad.core.observer import observed
 from minigrad.core.pausing import is_paused
 from minigrad.core.rule import DECLINED, first_result
-from minigrad.core.tracing import Trace, bind, innermost, running
+from minigrad.core.tracing import Trace, bind, innermost, running, running_anywhere
 from minigrad.errors import InputError
 from minigrad.operands.conversion import packed
 from minigrad.reach.constants import Notes, objects_among
@@ -25,6 +25,7 @@ from minigrad.typing import Args, Function, Kwargs, Transformed
 
 P = ParamSpec("P")
 R = TypeVar("R")
+_LEVEL = operator.attrgetter("level")
 
 
 class RecordingTrace(Trace):
@@ -57,7 +58,9 @@ class Primitive(Wrapper):
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         values, traces = (*args, *kwargs.values()) if kwargs else args, running.get()
-        objects = objects_among(values) if traces else []
+        # A thread that the user's function has started has no traces of its own.
+        around = traces or (running_anywhere and sorted(running_anywhere, key=_LEVEL))
+        objects = objects_among(values) if around else []
         if objects and any(isinstance(x, np.ndarray) for x in objects):
             args, kwargs = tree.map_leaves(packed, (args, kwargs))
             objects = objects_among(values := (*args, *kwargs.values()))
@@ -66,14 +69,14 @@ class Primitive(Wrapper):
         if (trace := innermost(values)) is not None:
             if not (has_side_doors and trace.differentiates):
                 return bind(self, *self.spelling(args, kwargs))
-            inner = [t for t in traces if t.differentiates and t.level > trace.level]
+            inner = [t for t in around if t.differentiates and t.level > trace.level]
             with Fence(self, objects, self.notes).on([trace, *inner]):
                 return bind(self, *self.spelling(args, kwargs))
         if self.effect and traces and isinstance(traces[0], RecordingTrace):
             return traces[0].process(self, *self.spelling(args, kwargs))
         if not has_side_doors and innermost([result := self.function(*args, **kwargs)]) is None:
             return result  # it closes over nothing traced, so there is nothing to cut
-        active = [t for t in traces if isinstance(t, Differentiation) and not is_paused(t)]
+        active = [t for t in around if isinstance(t, Differentiation) and not is_paused(t)]
         return self._call_inside(active, args, kwargs) if active else self.function(*args, **kwargs)
 
     def trace_body(self, /, *args: Any, **kwargs: Any) -> Any:

@@ -5,8 +5,8 @@ object among the arguments must not change before the pullback has used it.
 """
 
 import threading
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
+from contextlib import ExitStack
 from dataclasses import replace
 from typing import Any
 
@@ -17,8 +17,6 @@ from minigrad.core.tracing import Trace, Tracer
 from minigrad.errors import InputError, RuleError, TracedConversionError, name_of
 from minigrad.reach.constants import Noted, Notes
 from minigrad.typing import Args, Array, Function, Kwargs, Pullback
-
-_attaching = threading.Lock()
 
 
 class SideDoorError(RuleError, TracedConversionError):
@@ -34,18 +32,11 @@ class Fence(Observer):
         self._has_seen_the_call = False
         self._is_closed = False
 
-    @contextmanager
-    def on(self, traces: Sequence[Trace]) -> Iterator[None]:
-        """As `watching`, but threads that share a trace may attach and detach in any order."""
-        with _attaching:
-            for trace in traces:
-                trace.observers = (*trace.observers, self)
-        try:
-            yield
-        finally:
-            with _attaching:
-                for trace in traces:
-                    trace.observers = tuple([x for x in trace.observers if x is not self])
+    def on(self, traces: Sequence[Trace]) -> ExitStack:
+        stack = ExitStack()
+        for trace in traces:
+            stack.enter_context(self.watching(trace))
+        return stack
 
     def closed(self, function: Function, /, *args: Any, **kwargs: Any) -> Any:
         self._is_closed = True

@@ -22,6 +22,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pandas as pd
+import pint
 import pytest
 import scipy.interpolate
 import scipy.sparse
@@ -429,6 +430,19 @@ class TestStateThatIsChanged:
 
         told_twice(story)
 
+    def test_a_container_that_is_replaced_beside_a_hook(self):
+        def story(jit):
+            state, seen = Plain(pair=([1.0], 0)), []
+
+            def f(x):
+                state.pair = ([state.pair[0][0] + 1], 0)
+                return state.pair[0][0] * mg.hook(seen.append, x)
+
+            f = jit(mg.grad(f))
+            return [f(1.0) for _ in range(6)], seen
+
+        told_twice(story, "state.pair")
+
     def test_a_hook_may_keep_a_log(self):
         class Monitor:
             def __init__(self):
@@ -453,6 +467,37 @@ class TestStateThatIsChanged:
             return [f(1.0) for _ in range(8)]
 
         told_twice(story, "`last")
+
+    def test_a_hook_that_writes_into_an_argument(self):
+        def function(x, report):
+            return mg.hook(lambda g: report.update(last=g), x) ** 2
+
+        def story(jit):
+            f, report = jit(mg.grad(function)), {}
+            return [(f(x, report), report["last"]) for x in (1.0, 2.0, 3.0, 4.0)]
+
+        told_twice(story, "closes over a container")
+
+    def test_a_hook_that_writes_an_attribute_which_the_function_reads(self):
+        def function(x, model):
+            def note(g):
+                model.last = g + 1
+
+            return model.last * mg.hook(note, x)
+
+        def story(jit):
+            f, model = jit(mg.grad(function)), Plain(last=np.float64(1))
+            return [f(1.0, model) for _ in range(6)]
+
+        told_twice(story, "an attribute that changes")
+
+    def test_a_rule_reads_state_and_may_count_its_calls(self):
+        rules, options, calls = mg.RuleSet(), Plain(slope=2.0), []
+        rules.scalar_rule(np.rint, lambda y, x: calls.append(None) or options.slope)
+        f = mg.jit(mg.grad(np.rint))
+        with mg.using(rules):
+            assert [f(0.3) for options.slope in (2.0, 2.0, 5.0, 5.0)] == [2, 2, 5, 5]
+        assert len(calls) == 2
 
     def test_an_object_that_the_function_makes(self):
         def story(jit):
@@ -820,12 +865,28 @@ class TestDraws:
         [
             lambda x, seed=None: x + np.random.default_rng(seed).random(),
             lambda x: x + random.Random().random(),
+            lambda x, seed=None: x + np.random.RandomState(seed).rand(),
         ],
     )
     def test_a_generator_with_no_seed_runs_eagerly(self, function):
         f = mg.jit(function)
         with pytest.warns(mg.JitWarning, match="no seed"):
             assert f(0.0) != f(0.0)
+
+    @pytest.mark.parametrize("make", [np.random.default_rng, np.random.RandomState, random.Random])
+    def test_a_generator_with_a_seed_stays_compiled(self, make):
+        f, runs = counted(lambda x: x + make(3).random() + np.random.RandomState(4).rand())
+        assert (f(0.0), len(runs)) == (f(0.0), 1)
+
+    def test_a_primitive_may_draw_from_a_global_generator(self):
+        noisy = mg.primitive(lambda x: x + random.random(), inline=False)
+
+        def story(jit):
+            random.seed(0)
+            f = jit(lambda x: noisy(noisy(x)))
+            return [f(X) for _ in range(3)]
+
+        told_twice(story)
 
     def test_a_seed_must_be_static_and_the_advice_works(self):
         def noisy(x, seed):
@@ -850,6 +911,12 @@ def test_threads_that_the_function_starts():
         for w in (X, 2 * X):
             assert_allclose(f(w), mg.grad(loss)(w))
     assert ["several threads" in str(w.message) for w in caught] == [True]
+
+
+def test_a_quantity_keeps_its_unit():
+    angle = np.array([30.0, 90.0]) * pint.UnitRegistry().deg
+    with pytest.warns(mg.JitWarning, match="neither a plain array"):
+        assert_allclose(mg.jit(np.sin)(angle).magnitude, [0.5, 1])
 
 
 class OnDevice(np.lib.mixins.NDArrayOperatorsMixin):

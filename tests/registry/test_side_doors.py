@@ -2,6 +2,7 @@
 
 import functools
 import types
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -206,6 +207,16 @@ def test_a_constant_that_changes_before_the_pullback_is_refused(change, multiply
         pullback(np.ones(2))
 
 
+def test_a_change_deep_in_a_container_that_was_replaced(rules):
+    scaled = mg.primitive(lambda x, options: options.gains[0][0] * x)
+    rules.linear_rule(scaled, lambda dy, options: scaled(dy, options))
+    options = types.SimpleNamespace(gains=([2.0],))
+    _, pullback = mg.vjp(lambda x: scaled(x, options), 1.0)
+    options.gains = ([3.0],)
+    with pytest.raises(mg.InputError, match=r"gains\[0\]\[0\]` has changed"):
+        pullback(1.0)
+
+
 def test_a_copy_for_each_call_works():
     def f(x):
         a = sparse()
@@ -271,3 +282,13 @@ def test_jit_does_not_keep_a_constant_that_has_changed(multiply):
 
     with pytest.warns(mg.JitWarning, match="Give that call a copy"):
         assert_allclose([f(X), f(X)], [[5, 6], [5, 6]])
+
+
+def test_in_a_thread_that_the_function_starts():
+    def in_a_thread(work):
+        with ThreadPoolExecutor(1) as pool:
+            return pool.submit(work).result()
+
+    with pytest.raises(mg.RuleError, match="closes over"):
+        mg.grad(lambda a: in_a_thread(lambda: root(Residual(a), 2.0)))(2.0)
+    assert mg.grad(lambda a: a * in_a_thread(mg.non_differentiable(lambda: a * a)))(2.0) == 4
