@@ -15,6 +15,7 @@ from minigrad.core.pausing import is_paused
 from minigrad.core.rule import Rule, Run
 from minigrad.core.tracing import Trace, Tracer
 from minigrad.errors import InputError, RuleError, TracedConversionError, name_of
+from minigrad.operands.conversion import is_traced
 from minigrad.reach.constants import Noted, Notes
 from minigrad.typing import Args, Array, Function, Kwargs, Pullback
 
@@ -46,7 +47,8 @@ class Fence(Observer):
             self._is_closed = False
 
     def around(self, run: Run, rule: Rule, args: Args, kwargs: Kwargs) -> Array:
-        if rule.kind != "ignored":
+        # A non-differentiable call comes by here even if none of its arguments is traced.
+        if rule.kind != "ignored" and is_traced((args, kwargs)):
             self._refuse_if_closed()
         is_ours = rule.func is self._primitive and threading.get_ident() == self._thread
         if not (is_ours and rule.kind in ("frule", "rrule")) or self._has_seen_the_call:

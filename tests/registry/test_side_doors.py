@@ -292,3 +292,9 @@ def test_in_a_thread_that_the_function_starts():
     with pytest.raises(mg.RuleError, match="closes over"):
         mg.grad(lambda a: in_a_thread(lambda: root(Residual(a), 2.0)))(2.0)
     assert mg.grad(lambda a: a * in_a_thread(mg.non_differentiable(lambda: a * a)))(2.0) == 4
+
+
+def test_a_rule_may_make_a_non_differentiable_call(rules):
+    scale, scaled = mg.non_differentiable(lambda x: 3.0), mg.primitive(lambda x: scale(x) * x)
+    rules.scalar_rule(scaled, lambda y, x: scale(x))
+    assert mg.grad(scaled)(2.0) == 3
