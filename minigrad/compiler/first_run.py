@@ -12,7 +12,8 @@ from minigrad.compiler import draws
 from minigrad.compiler.arguments import Copy, Writes, aliases
 from minigrad.compiler.draws import RecordedGenerator
 from minigrad.compiler.record import Recorder
-from minigrad.compiler.state import Survey, signature_of
+from minigrad.compiler.state import signature_of
+from minigrad.compiler.survey import Survey
 from minigrad.core.tracing import Tracer
 from minigrad.core.values import is_array
 from minigrad.operands.conversion import packed

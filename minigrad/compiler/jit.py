@@ -16,7 +16,8 @@ from minigrad.compiler.opaque import EffectLog, OpaqueFailure
 from minigrad.compiler.pipeline import compile_program
 from minigrad.compiler.record import Recorder
 from minigrad.compiler.signature import Traced, split, with_static
-from minigrad.compiler.state import Survey, signature_of
+from minigrad.compiler.state import signature_of
+from minigrad.compiler.survey import Survey
 from minigrad.core.tracing import running
 from minigrad.errors import InputError, JitError, JitWarning, warn
 from minigrad.registry.plugins import current_snapshot

@@ -117,6 +117,13 @@ class Code(Identity):
         return x is self._reference() and x is not None and x.__code__ is self._code
 
 
+class Escaped(Fingerprint):
+    """A traced value whose transform has returned, such as a saved activation. Any use raises."""
+
+    def matches(self, x: Any) -> bool:
+        return isinstance(x, Tracer) and x._owner.finished
+
+
 class Kind(Fingerprint):
     """Any object of the same type."""
 
@@ -246,7 +253,7 @@ def fingerprint(x: Any, is_users: bool) -> Fingerprint:
     if is_atom(x):
         return Equal(x)
     if isinstance(x, Tracer):
-        return Identity(x)
+        return Escaped() if x._owner.finished else Identity(x)
     if isinstance(x, np.ndarray):
         if x.dtype.hasobject:
             return Kind(x)

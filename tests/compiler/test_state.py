@@ -368,6 +368,16 @@ class TestStateThatIsChanged:
             assert_array_equal(f(x), np.arange(3) * x)
         assert len(runs) == 2
 
+    def test_a_saved_activation_costs_one_more_recording(self):
+        def loss(w, model):
+            model.hidden = [np.tanh(w)]
+            return np.sum(model.hidden[0])
+
+        (f, runs), model = counted(mg.grad(loss)), Plain()
+        for k in range(6):
+            assert_allclose(f(k * X, model), 1 / np.cosh(k * X) ** 2)
+        assert len(runs) == 2
+
     def test_a_counter_is_named(self):
         def story(jit):
             steps = 0
