@@ -3,7 +3,7 @@
 A write makes a copy, unless nothing else has seen the value since the last copy. Then it can reuse
 the memory, so a loop that fills n entries costs O(n).
 
-Threads may share a buffer. Each read or write holds its lock, but `x[i] += y` is a read and then a
+Threads may share a buffer. Its lock keeps each read or write whole, but `x[i] += y` is a read and then a
 write, between which another thread's update would be lost. So two threads may not write one entry.
 """
 
@@ -84,7 +84,10 @@ class Buffer:
         return self.current
 
     def read(self) -> Tracer:
-        with self.lock:
+        current = self.current
+        if not self.private:
+            return current
+        with self.lock:  # wait for a write in place
             self.private = False
             return self.current
 

@@ -10,11 +10,12 @@ import functools
 import inspect
 import sys
 from collections.abc import Callable
+from contextlib import suppress
 from types import FrameType
 from typing import ParamSpec, TypeVar
 
 from minigrad.core.pausing import open_blocks
-from minigrad.core.tracing import Trace
+from minigrad.core.tracing import Trace, running
 from minigrad.errors.location import callers, module_of
 
 P = ParamSpec("P")
@@ -35,11 +36,12 @@ class Block:
 
     def __enter__(self) -> None:
         self.generator = _holder(sys._getframe(1))
+        self.traces = running.get()
         self.open()
         open_blocks.append(self)
 
     def __exit__(self, *exception: object) -> None:
-        open_blocks.remove(self)
+        self.unlist()
         self.close()
         self.generator = None
 
@@ -50,6 +52,10 @@ class Block:
                 return f(*args, **kwargs)
 
         return inside_the_block
+
+    def unlist(self) -> None:
+        with suppress(ValueError):  # an interrupted transform has done so already
+            open_blocks.remove(self)
 
     def is_generator_running(self) -> bool:
         """Whether a generator holds the block, and has led to this call."""

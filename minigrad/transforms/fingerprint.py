@@ -22,7 +22,7 @@ from minigrad.core.observer import Observer
 from minigrad.core.reverse import Node
 from minigrad.core.rule import Rule, Run
 from minigrad.core.tangents import ZERO
-from minigrad.core.tracing import Trace, Tracer
+from minigrad.core.tracing import IMMUTABLE, Trace, Tracer
 from minigrad.core.values import is_perturbable, is_value
 from minigrad.devices.placement import on_device_of
 from minigrad.operands.conversion import raw_value
@@ -92,7 +92,9 @@ class Fingerprint(Observer):
         # A decomposition may return one of its arguments, which keeps the label that it has.
         is_rule = rule.kind in ("frule", "rrule")
         given = () if is_rule else [_key(x) for x in tree.leaves((args, kwargs)) if trace.owns(x)]
-        for position, y in enumerate(tree.leaves(result)):
+        for position, y in enumerate(
+            [result] if isinstance(result, Tracer) else tree.leaves(result)
+        ):
             if not trace.owns(y):
                 if is_perturbable(y):
                     self._cut.add(_name(rule.func))
@@ -109,7 +111,9 @@ class Fingerprint(Observer):
             return self._label_of(x) if trace.owns(x) else _constant_label(x, constants)
 
         def label(x: tree.Tree) -> Hashable:
-            return tuple(map(leaf_label, tree.leaves(x))) if tree.is_container(x) else leaf_label(x)
+            if type(x) in IMMUTABLE or isinstance(x, Tracer) or not tree.is_container(x):
+                return leaf_label(x)
+            return tuple(map(leaf_label, tree.leaves(x)))
 
         operands = tuple(map(label, args))
         if func in (barrier, np.copy) and trace.owns(args[0]):  # one run may need no copy

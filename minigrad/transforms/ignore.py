@@ -1,15 +1,19 @@
 """`ignore`: a block of code in which differentiation is off."""
 
 from collections.abc import Callable
+from contextlib import ExitStack
 from threading import get_ident
 from typing import Any, TypeVar, overload
 from weakref import WeakSet
 
-from minigrad.core.pausing import paused, paused_below
-from minigrad.core.tracing import Trace, next_level
+from minigrad.core.observer import Observer
+from minigrad.core.pausing import paused
+from minigrad.core.rule import Rule, Run
+from minigrad.core.tracing import Trace, running
 from minigrad.errors import InputError
 from minigrad.registry.blocks import Block
 from minigrad.transforms.control import stop_gradient
+from minigrad.typing import Args, Array, Kwargs
 
 T = TypeVar("T")
 
@@ -18,14 +22,16 @@ class _Ignoring(Block):
     """`with ignore():`. It has no result to cut afterwards, so each call must know it is inside."""
 
     def open(self) -> None:
-        self.level, self.thread = next_level(), get_ident()
         self.begun_inside: WeakSet[Trace] = WeakSet()
+        self._watches = ExitStack()
+        for trace in running.get():
+            if trace.differentiates and trace.thread == get_ident():
+                self._watches.enter_context(_NoOtherThread(self, trace).watching(trace))
         if self.generator is None:
-            self._token = paused_below.set(self.level)
+            self._watches.enter_context(paused())
 
     def close(self) -> None:
-        if self.generator is None:
-            paused_below.reset(self._token)
+        self._watches.close()
 
     def meet(self, trace: Trace) -> None:
         # Levels cannot tell this, as the generator may be resumed inside a later transform.
@@ -33,19 +39,27 @@ class _Ignoring(Block):
             self.begun_inside.add(trace)
 
     def pauses(self, trace: Trace) -> bool:
-        if self.is_generator_running():
-            return trace not in self.begun_inside
-        is_suspended = (frame := self.generator) is not None and frame.f_back is None
-        is_waiting_inside = self.thread == trace.thread and trace.level < self.level
-        if is_waiting_inside and not is_suspended and get_ident() != self.thread:
-            trace.refusal = InputError(
-                "a thread computed with a traced value while the function was inside\n"
-                "`with mg.ignore():`, and minigrad cannot tell whether the block was meant for it.",
-                "If it was, write mg.ignore(lambda: ...) in place of the block, or open the block\n"
-                "in the thread. If it was not, wait for the threads before you open it.",
-            )
-            raise trace.refusal
-        return False
+        return self.is_generator_running() and trace not in self.begun_inside
+
+
+class _NoOtherThread(Observer):
+    """A thread inherits no block, and nothing tells whether its work was handed out inside one."""
+
+    def __init__(self, block: Block, trace: Trace) -> None:
+        self.block, self.trace = block, trace
+
+    def around(self, run: Run, rule: Rule, args: Args, kwargs: Kwargs) -> Array:
+        frame = self.block.generator
+        is_suspended = frame is not None and frame.f_back is None
+        if rule.kind == "ignored" or is_suspended or get_ident() == self.trace.thread:
+            return run(rule, args, kwargs)
+        self.trace.refusal = InputError(
+            "a thread computed with a traced value while the function was inside\n"
+            "`with mg.ignore():`, and minigrad cannot tell whether the block was meant for it.",
+            "If it was, write mg.ignore(lambda: ...) in place of the block, or open the block\n"
+            "in the thread. If it was not, wait for the threads before you open it.",
+        )
+        raise self.trace.refusal
 
 
 @overload

@@ -7,7 +7,7 @@ from typing import Any, Literal, TypeVar, TypeVarTuple, overload
 from minigrad import tree
 from minigrad.array.accumulation import InPlaceSweep
 from minigrad.core.tangents import ZERO, AbstractZero
-from minigrad.core.values import as_value, is_perturbable
+from minigrad.core.values import PLAIN, as_value, is_perturbable
 from minigrad.devices.placement import beside_argument
 from minigrad.errors import DisconnectedInputError, DisconnectedInputWarning, warn
 from minigrad.registry.plugins import current_snapshot, pinned
@@ -86,7 +86,9 @@ class ForwardPass:
         for i, cotangent in enumerate(found):
             if cotangent is ZERO:
                 cotangent = disconnected_value(disconnected, self.inputs, i)
-            leaves.append(beside_argument(self.inputs.given[i], cotangent))
+            if type(cotangent) not in PLAIN:
+                cotangent = beside_argument(self.inputs.given[i], cotangent)
+            leaves.append(cotangent)
         gradients: tuple[Any, ...] = tree.unflatten(self.inputs.structure, leaves)
         return gradients
 

@@ -9,7 +9,7 @@ from collections.abc import Callable
 from contextvars import Context, copy_context
 from typing import ParamSpec, TypeVar
 
-from minigrad.core.pausing import paused_below
+from minigrad.core.pausing import open_blocks, paused_below
 from minigrad.core.tracing import running, running_anywhere
 from minigrad.registry.plugins import scope
 
@@ -37,6 +37,9 @@ def _restore(before: Context) -> None:
     for trace in running.get()[len(outer) :]:
         trace.finished = True
         running_anywhere.discard(trace)
+    for block in tuple(open_blocks):
+        if block.generator is None and any(trace.finished for trace in block.traces[-1:]):
+            block.unlist()
     running.set(outer)
     paused_below.set(before.run(paused_below.get))
     scope.set(before.run(scope.get))

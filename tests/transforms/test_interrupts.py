@@ -10,6 +10,7 @@ import pytest
 
 import minigrad as mg
 from minigrad import attribution
+from minigrad.core.pausing import open_blocks
 from minigrad.core.tracing import running, running_anywhere
 from minigrad.registry.plugins import scope
 
@@ -18,6 +19,8 @@ BOOKKEEPING = {"__enter__", "__exit__", "segment", "reopened", "watching", "pull
 X = np.ones(2)
 CALLS = {
     "grad": lambda: mg.grad(lambda x: x * np.floor(x))(1.0),
+    "ignore": lambda: mg.grad(mg.strong_zeros()(lambda x: x * mg.ignore()(float)(x)))(1.0),
+    "jit": lambda: mg.jit(np.sin)(X),
     "jvp": lambda: mg.jvp(np.sin, (1.0,), (1.0,)),
     "vmap": lambda: mg.vmap(np.sin)(X),
     "checkpoint": lambda: mg.vjp(mg.checkpoint(np.sin), 1.0)[1](1.0),
@@ -55,7 +58,7 @@ def test_an_interrupt_leaves_nothing_running(name):
             if not interrupted(CALLS[name], moment):
                 return moment
             gc.collect(0)
-            assert (running.get(), running_anywhere) == ((), set()), moment
+            assert (running.get(), running_anywhere, open_blocks) == ((), set(), []), moment
             assert mg.tag("x", X) is X
             assert scope.get().base is None, moment  # or no later plugin would count
 

@@ -167,6 +167,19 @@ def test_a_thread_makes_an_array_of_its_own(slope):
     assert_allclose(slope(lambda w: sum(in_threads(part, np.split(w, 4))))(W), 2 * W)
 
 
+def test_ignore_leaves_a_thread_alone_that_has_no_traced_value():
+    def f(x):
+        with mg.ignore():
+            scale = in_a_thread(lambda: mg.primitive(np.square)(2.0) + mg.grad(np.sin)(0.0))
+        return scale * x
+
+    assert mg.grad(f)(1.0) == 5
+
+
+def test_a_thread_cuts_what_a_non_differentiable_function_closes_over():
+    assert mg.grad(lambda x: x * in_a_thread(mg.non_differentiable(lambda: x * x)))(3.0) == 9
+
+
 def test_a_thread_follows_the_rules_of_the_transform():
     rules = mg.RuleSet()
     rules.scalar_rule(np.sin, lambda y, x: 5.0)
