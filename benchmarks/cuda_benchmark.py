@@ -39,7 +39,7 @@ def leaves(x: Any) -> list[Any]:
 
 def our_calls(name: str, cupy: ModuleType) -> dict[str, Call]:
     f, x = WORKLOADS[name](np, cupy.asarray)
-    eager, compiled = mg.value_and_grad(f), mg.jit(mg.value_and_grad(f))
+    eager, compiled = mg.value_and_grad(f), mg.jit(mg.value_and_grad(f), pure=True)
     compiled(x)  # records, so that the calls which are checked and timed run the kernels
     return {"eager": lambda: eager(x), "jit": lambda: compiled(x)}
 

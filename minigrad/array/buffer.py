@@ -3,8 +3,9 @@
 A write makes a copy, unless nothing else has seen the value since the last copy. Then it can reuse
 the memory, so a loop that fills n entries costs O(n).
 
-Threads may share a buffer. Its lock keeps each read or write whole, but `x[i] += y` is a read and then a
-write, between which another thread's update would be lost. So two threads may not write one entry.
+Threads may share a buffer. Its lock keeps each read or write whole, but `x[i] += y` is a read and
+then a write, and another thread's update in between would be lost. So two threads may not write the
+same entry.
 """
 
 import threading
