@@ -1,16 +1,16 @@
 """Counting how often `jit` runs a function, without a counter that it would see as state."""
 
-import queue
+import io
 
 import minigrad as mg
 
 
 class Runs:
     def __init__(self):
-        self.note = queue.SimpleQueue()  # its contents are hidden in compiled code
+        self.note = io.StringIO()  # writing to a stream is like `print`
 
     def __len__(self):
-        return self.note.qsize()
+        return self.note.tell()
 
 
 def counted(f, **options):
@@ -18,7 +18,7 @@ def counted(f, **options):
     runs = Runs()
 
     def counting(*args, **kwargs):
-        runs.note.put(None)
+        runs.note.write(".")
         return f(*args, **kwargs)
 
     return mg.jit(counting, **options), runs

@@ -11,8 +11,9 @@ from minigrad.array.flat import Flat
 from minigrad.array.operators import ArrayOperators
 from minigrad.core.unwrapping import convert
 from minigrad.errors import TracedConversionError
-from minigrad.operands.conversion import is_scalar, raw_value
+from minigrad.operands.conversion import is_scalar, raw_value, traces_of
 from minigrad.operands.copies import current_value
+from minigrad.registry.primitive import RecordingTrace
 from minigrad.typing import Array, Function
 
 
@@ -181,14 +182,14 @@ class ArrayMethods(ArrayOperators):
         return np.array, (convert(self, np.array),)
 
     def __repr__(self) -> str:
-        text = repr(self._printed_value())
+        text = noted(self, repr(self._printed_value()))
         return text if self._may_be_a_key() else f"Traced({text})"
 
     def __str__(self) -> str:
-        return str(self._printed_value())
+        return noted(self, str(self._printed_value()))
 
     def __format__(self, spec: str) -> str:
-        return format(self._printed_value(), spec)
+        return noted(self, format(self._printed_value(), spec))
 
     def _may_be_a_key(self) -> bool:
         """Whether this is one integer, whose text may steer the program, as in `p[f"w{i}"]`."""
@@ -200,3 +201,11 @@ class ArrayMethods(ArrayOperators):
         if self._may_be_a_key():
             self.item()  # so that `jit` guards on it
         return raw_value(self)
+
+
+def noted(x: Array, text: str) -> str:
+    """Tell `jit` the text of a value that it records, unless a guard has fixed that value."""
+    for trace in traces_of(x):
+        if isinstance(trace, RecordingTrace) and not x._may_be_a_key():
+            trace.note_text(text)
+    return text

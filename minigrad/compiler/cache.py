@@ -7,7 +7,7 @@ from typing import Any
 
 from minigrad.compiler.arguments import Writes
 from minigrad.compiler.emit import Compiled
-from minigrad.compiler.state import Attribute, Changed, StateGuard
+from minigrad.compiler.state import Changed, StateGuard, Varying
 from minigrad.reach.fingerprints import Identity
 
 MOST_SIGNATURES = 64
@@ -33,7 +33,7 @@ class Cache:
     def __init__(self) -> None:
         self.recordings: dict[Any, tuple[Recording, ...]] = {}  # by signature, the latest first
         self.cost = 0
-        self.varying: set[Attribute] = set()  # the attributes that have been seen to change
+        self.varying: Varying = {}
         self._lock = threading.Lock()
         self._changing: list[str] = []  # the state that caused the latest miss
         self._streaks: dict[tuple[Hashable, str], int] = {}
@@ -44,7 +44,8 @@ class Cache:
             return True
         candidates = self.recordings.get(key, ())
         applicable = sum(r.guard.watch.values(roots) is not None for r in candidates)
-        self._learn(candidates[0].guard.changes(roots) if candidates and not applicable else [])
+        changed = candidates[0].guard.changes(roots) if candidates and not applicable else []
+        self._learn(changed, by_caller=True)
         # Once it has warned, a full cache stays as it is: evicting would only cause more misses.
         if not candidates:
             return has_warned and len(self.recordings) >= MOST_SIGNATURES
@@ -56,13 +57,16 @@ class Cache:
         places = [(key, place.name) for place in changed]
         self._streaks = {place: self._streaks.get(place, 0) + 1 for place in places}
         if changed:
-            self._learn(changed)
+            self._learn(changed, by_caller=False)
         if max(self._streaks.values(), default=0) >= MOST_CHANGES:
             self.give_up()
 
-    def _learn(self, changed: list[Changed]) -> None:
+    def _learn(self, changed: list[Changed], by_caller: bool) -> None:
         self._changing = list(dict.fromkeys(place.name for place in changed))
-        self.varying.update(attribute for place in changed for attribute in place.attributes)
+        if (varying := self.varying) is not None:
+            for place in changed:
+                for attribute in place.attributes:
+                    varying[attribute] = by_caller or varying.get(attribute, False)
 
     def give_up(self) -> None:
         self.cost = _MOST_COST

@@ -9,7 +9,7 @@ import numpy as np
 from minigrad import tree
 from minigrad.array.constant import CONSTANTS
 from minigrad.compiler import draws
-from minigrad.compiler.arguments import Copy, Writes, aliases
+from minigrad.compiler.arguments import Copy, Writes, aliases, parts
 from minigrad.compiler.draws import RecordedGenerator
 from minigrad.compiler.record import Recorder
 from minigrad.compiler.state import signature_of
@@ -24,6 +24,10 @@ from minigrad.registry.primitive import Primitive
 from minigrad.transforms import boundary
 from minigrad.transforms.unwinding import unwinding
 from minigrad.typing import Args, Function, Kwargs
+
+
+class InputsRefused(Exception):
+    """The function has raised, maybe because attributes held stand-ins. It has changed nothing."""
 
 
 class FirstRun:
@@ -41,7 +45,7 @@ class FirstRun:
         data: list[Any],
         is_dry: bool,
     ) -> None:
-        self._recorder, self._survey, self._is_dry = recorder, survey, is_dry
+        self.recorder, self._survey, self._is_dry = recorder, survey, is_dry
         self._arguments = (args, kwargs, [link.value for link in survey.inputs])
         self._data = list(data)
         if survey.inputs:
@@ -49,7 +53,7 @@ class FirstRun:
 
     @unwinding
     def call(self, f: Function, name: str) -> None:
-        recorder, survey, self._name = self._recorder, self._survey, name
+        recorder, survey, self._name = self.recorder, self._survey, name
         if not survey.reach.is_complete:
             recorder.refuse(
                 f"it can reach more than {MOST_LINKS:,} objects, too many to guard. Keep data in "
@@ -70,6 +74,8 @@ class FirstRun:
                     result = boundary.call_traced(recorder, f, copy.positional(), kwargs)
             except Exception as error:
                 self._finish(copy, None)
+                if survey.has_varying_inputs() and not (self.changed or recorder.unrepeatable):
+                    raise InputsRefused from error
                 self.write_back()  # what it did before it raised stays done
                 draws.refuse_recorded_seed(error)
                 raise
@@ -77,11 +83,11 @@ class FirstRun:
 
     def _stand_in(self, x: Any) -> Any:
         if type(x) is np.random.Generator:
-            return RecordedGenerator(self._recorder, deepcopy(x) if self._is_dry else x)
-        return self._recorder.new_tracer(x)
+            return RecordedGenerator(self.recorder, deepcopy(x) if self._is_dry else x)
+        return self.recorder.new_tracer(x)
 
     def _finish(self, copy: Copy, result: tree.Tree) -> None:
-        recorder = self._recorder
+        recorder = self.recorder
         tracers = [_tracer_of(x) for x in self._stand_ins]
         written = [i for i, x in enumerate(tracers) if x._payload is not self._inputs[i]]
         changes, assigned = copy.changes()
@@ -91,6 +97,7 @@ class FirstRun:
 
         self._check_state()
         self._check_callbacks(copy)
+        self._check_texts(leaves)
         self._check_objects([y for y in leaves if not (is_atom(y) or self._is_ours(y))])
         outputs = [y if _has_escaped(y) else recorder.operand(y) for y in leaves]
         plain = [y if _has_escaped(y) else self._copy_of(y) for y in leaves]
@@ -108,29 +115,43 @@ class FirstRun:
             self.changed += survey.guard.changed_inputs(before[0], after[0])
 
     def _check_state(self) -> None:
-        recorder, survey = self._recorder, self._survey
+        recorder, survey = self.recorder, self._survey
         for x in self._stand_ins:
             if isinstance(x, RecordedGenerator):
                 x._check_position()
         if survey.roots:
             self._global_generators.check()
-        self.changed, drawn_from = survey.aftermath(list(recorder.repeated.values()), self._data)
-        if drawn_from:
-            recorder.refuse(f"it draws from {drawn_from}. {draws.PASS_A_GENERATOR}")
+        self.changed, reason = survey.aftermath(list(recorder.repeated.values()), self._data)
+        if reason:
+            recorder.refuse(reason)
         if self.changed:
             self._settle(survey.walk())
 
     def _check_callbacks(self, copy: Copy) -> None:
         """A hook that a program keeps would go on using the copies, or an input's old value."""
-        repeated = self._recorder.repeated.values()
+        repeated = self.recorder.repeated.values()
         called = [f for f in repeated if not (isinstance(f, Primitive) and f.pure)]
         if not called:
             return
         reach = Reach([root(f, "") for f in called])
         if any(map(reach.has, copy.mutable())) or any(map(reach.has_place, self._survey.inputs)):
-            self._recorder.refuse(
+            self.recorder.refuse(
                 "a hook or a primitive closes over a container among its arguments, or over an "
                 "attribute that changes. Let it keep what it needs in an object of its own"
+            )
+
+    def _check_texts(self, leaves: list[Any]) -> None:
+        """The text of a number may be printed, but must not be returned or used as a key."""
+        if not (texts := self.recorder.texts):
+            return
+        reached = (link.value for link in self._survey.reach.links)
+        given = (part for _, part in parts(self._arguments))
+        keys = [key for x in (*reached, *given) if isinstance(x, dict) for key in x]
+        strings = [x for x in (*leaves, *keys) if isinstance(x, str)]
+        if any(text in string for text in texts for string in strings):
+            self.recorder.refuse(
+                "it returns the text of a number, or finds that among the keys of a dict. Return "
+                "the number, or name it in static_argnums"
             )
 
     def _check_objects(self, leaves: list[Any]) -> None:
@@ -138,21 +159,21 @@ class FirstRun:
         survey = self._survey
         for leaf in leaves:
             if isinstance(leaf, Tracer):
-                self._recorder.refuse("it stores a traced value of a transform that has returned")
+                self.recorder.refuse("it stores a traced value of a transform that has returned")
             elif not (is_array(leaf) or survey.reach.has(leaf)):
                 held = self._settle(Reach([root(leaf, "")], every_attribute=True))
                 is_mutable = not (hashes_by_value(leaf) or callable(leaf))
                 if held or (is_mutable and survey.roots):
-                    self._recorder.refuse(
+                    self.recorder.refuse(
                         f"it makes a {type(leaf).__name__}, which a program cannot. Return arrays "
                         "in containers, or register the class with mg.tree.register"
                     )
 
     def _is_ours(self, x: object) -> bool:
-        return isinstance(x, Tracer) and x._owner in (self._recorder, CONSTANTS)
+        return isinstance(x, Tracer) and x._owner in (self.recorder, CONSTANTS)
 
     def _copy_of(self, x: Any) -> Any:
-        return private_copy(x._value if self._recorder.owns(x) else x)
+        return private_copy(x._value if self.recorder.owns(x) else x)
 
     def _settle(self, reach: Reach) -> bool:
         """Put plain values where the function has left recorded ones. Say if there were any."""

@@ -11,12 +11,12 @@ import numpy as np
 
 from minigrad import tree
 from minigrad.compiler.cache import Cache, Recording
-from minigrad.compiler.first_run import FirstRun
+from minigrad.compiler.first_run import FirstRun, InputsRefused
 from minigrad.compiler.opaque import EffectLog, OpaqueFailure
 from minigrad.compiler.pipeline import compile_program
 from minigrad.compiler.record import Recorder
 from minigrad.compiler.signature import Traced, split, with_static
-from minigrad.compiler.state import signature_of
+from minigrad.compiler.state import Varying, signature_of
 from minigrad.compiler.survey import Survey
 from minigrad.core.tracing import running
 from minigrad.errors import InputError, JitError, JitWarning, warn
@@ -151,15 +151,21 @@ class Jit(Wrapper):
             return self._run_eagerly(call)
 
         with contextlib.ExitStack() as stack:
-            survey = self._survey(call, marked, snapshot)
+            survey = self._survey(call, marked, snapshot, cache.varying)
             if survey.inputs or survey.holds_traced_values():
                 stack.enter_context(self._turn)
-                survey = self._survey(call, marked, snapshot)
+                survey = self._survey(call, marked, snapshot, cache.varying)
             if survey.holds_traced_values() and may_run_eagerly:
                 return self._run_eagerly(call)
-            recorder = Recorder(snapshot, call.rewound_effects(), call.crash)
-            run = FirstRun(recorder, survey, marked, call.kwargs, call.data, call.is_dry)
-            run.call(self.function, self.__name__)
+            try:
+                run = self._run_recorded(call, marked, survey, snapshot)
+            except InputsRefused:
+                run = None
+            if run is None:  # outside the handler, as an error now is the function's own
+                survey = self._survey(call, marked, snapshot, None)
+                run = self._run_recorded(call, marked, survey, snapshot)
+                cache.varying = None
+            recorder = run.recorder
             if call.crash is not None:
                 self._raise_if_faulty(_error_in(call.crash), recorder.caught)
             run.write_back()
@@ -180,9 +186,17 @@ class Jit(Wrapper):
                 cache.store(key, call.served_by)
         return run.result
 
-    def _survey(self, call: _Call, marked: Args, snapshot: Snapshot) -> Survey:
+    def _survey(self, call: _Call, marked: Args, snapshot: Snapshot, varying: Varying) -> Survey:
         roots = [] if self._pure else call.roots
-        return Survey(roots, (marked, call.kwargs), self._cache.varying, snapshot)
+        return Survey(roots, (marked, call.kwargs), varying, snapshot)
+
+    def _run_recorded(
+        self, call: _Call, marked: Args, survey: Survey, snapshot: Snapshot
+    ) -> FirstRun:
+        recorder = Recorder(snapshot, call.rewound_effects(), call.crash)
+        run = FirstRun(recorder, survey, marked, call.kwargs, call.data, call.is_dry)
+        run.call(self.function, self.__name__)
+        return run
 
     def _run_eagerly(self, call: _Call) -> tree.Tree:
         return None if call.is_dry else self.function(*call.args, **call.kwargs)

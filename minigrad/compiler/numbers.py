@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from minigrad.array import labels
+from minigrad.array.methods import noted
 from minigrad.array.traced import TracedArray
 from minigrad.core.tracing import Tracer, bind
 from minigrad.core.unwrapping import convert
@@ -68,7 +69,9 @@ class RecordedNumber(TracedArray):
     def __format__(self, spec: str) -> str:
         # The text of an integer may pick something, as in `layers[f"w{i}"]`.
         kind = type(self._value)
-        return format(convert(self, kind) if kind in (int, bool) else self._value, spec)
+        if kind in (int, bool):
+            return format(convert(self, kind), spec)
+        return noted(self, format(self._value, spec))
 
     def __str__(self) -> str:
         return format(self)

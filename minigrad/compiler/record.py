@@ -61,7 +61,8 @@ class Recorder(RecordingTrace):
         self._failure = crash if isinstance(crash, OpaqueFailure) else None
         self._opaque_calls = 0
         # By id, the code whose state is its own affair: a program repeats its calls, or it is pure.
-        self.repeated: dict[int, Function] = {}
+        self.repeated: dict[int, Any] = {}
+        self.texts: set[str] = set()
         self._notes = Notes()
         self._noted: dict[Noted, Function] = {}  # the objects that recorded calls were given
         # A context for each call that a program will make of the user's code.
@@ -81,6 +82,9 @@ class Recorder(RecordingTrace):
     def new_tracer(self, value: Array) -> Tracer:
         self._is_on_device |= is_on_device(value)
         return self.wrap(self, value, Var.like(value))
+
+    def note_text(self, text: str) -> None:
+        self.texts.add(text)
 
     def is_listening(self) -> bool:
         """Whether a call that is made here and now is a step of the function."""
@@ -167,6 +171,7 @@ class Recorder(RecordingTrace):
         if objects := objects_among((*values, *options.values())):
             noted = self._notes.note(objects, [func])
             self._noted[noted] = func
+            self.repeated |= {id(x): x for x in objects}
             with noted.in_use(), self.while_repeating():
                 return self._call_opaque(op, args, kwargs, errors)
         if is_opaque or errors:
@@ -243,7 +248,7 @@ class Recorder(RecordingTrace):
     def _call_opaque(self, op: Op, args: Args, kwargs: Kwargs, errors: dict[str, Any]) -> tree.Tree:
         """Call the user's code as a program would: on copies, and with its results copied."""
         func = astype if op.func is np.astype else op.func
-        self.repeated |= {id(f): f for f in (func, *tree.leaves((args, kwargs))) if callable(f)}
+        self.repeated[id(func)] = func
         count = len(self.ops)
         originals = tree.map_leaves(self._value, (args, kwargs))
         values, options = copies = tree.map_leaves(private_copy, originals)

@@ -12,6 +12,9 @@ from minigrad.reach.walk import Link
 from minigrad.reach.watch import Watch
 
 Attribute = tuple[type, str]
+# The attributes that have changed, and whether the caller changed each. It is `None` for a function
+# that has failed on stand-ins for them.
+Varying = dict[Attribute, bool] | None
 
 
 class Changed(NamedTuple):

@@ -77,6 +77,8 @@ def _own_names(code: CodeType) -> Names:
         operation, name = instruction.opname, instruction.argval
         if operation.endswith(("_GLOBAL", "_GLOBALS", "DEREF")) or operation == "LOAD_NAME":
             variables.add(name)
+        elif operation == "MATCH_CLASS":
+            variables.add("isinstance")  # which is what `case float():` does
         elif operation == "IMPORT_NAME":  # its level was loaded two instructions earlier
             imports.add("." * instructions[position - 2].argval + name)
         elif operation == "STORE_ATTR" and code.co_name in _CONSTRUCTORS:

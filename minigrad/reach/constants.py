@@ -17,11 +17,12 @@ from minigrad.core.tracing import IMMUTABLE, Tracer
 from minigrad.core.values import is_array
 from minigrad.reach.access import CONVERTED
 from minigrad.reach.code import package_of
-from minigrad.reach.fingerprints import is_atom
+from minigrad.reach.fingerprints import is_atom, is_compressed
 from minigrad.reach.walk import Link, Reach, root
 from minigrad.reach.watch import Watch
 
 T = TypeVar("T")
+MOST_NOTED = 256  # places, the nearest first; every call of the primitive compares them
 
 
 class Live(Generic[T]):
@@ -55,7 +56,7 @@ class Noted:
         """`own` collects the names of the places that the readers themselves change."""
         self._roots, self._own, self._home = [*objects, *readers], own, package_of(readers[0])
         roots = [root(x, type(x).__name__) for x in self._roots]
-        self._links = Reach(roots, self._home).links
+        self._links = Reach(roots, self._home, limit=MOST_NOTED).links
         # The readers are walked only to learn which attributes they name.
         beyond = set(roots[len(objects) :])
         beyond.update(link for link in self._links if link.parent in beyond)
@@ -85,6 +86,8 @@ class Noted:
                 return True
             if link.is_rebound() or link.is_users:  # such an object has only gained an attribute
                 return False
+            if is_compressed(link.value) and reach.has(link.value.data):
+                return True
             converted = (place.parent for place in link.way_up() if place.access is CONVERTED)
             return any(holder and reach.has(holder.value) for holder in (link, *converted))
 

@@ -221,6 +221,28 @@ class Table(Kind):
         return is_alike and bool(x.iloc[self._rows].equals(self._copy))
 
 
+class Compressed(Kind):
+    """A sparse matrix of compressed rows or columns. Merely reading it may sort it in place."""
+
+    def __init__(self, x: Any) -> None:
+        super().__init__(x)
+        self._shape, forms = x.shape, [x]
+        if not x.has_canonical_format:
+            forms += [x.sorted_indices(), x.copy()]
+            forms[-1].sum_duplicates()
+        self._forms = [[_numbers(part) for part in self._parts(form)] for form in forms]
+
+    def matches(self, x: Any) -> bool:
+        if type(x) is not self._kind or x.shape != self._shape:
+            return False
+        parts = self._parts(x)
+        forms = (zip(form, parts, strict=True) for form in self._forms)
+        return any(all(expected.matches(part) for expected, part in pairs) for pairs in forms)
+
+    def _parts(self, x: Any) -> tuple[Any, ...]:
+        return x.data, x.indices, x.indptr
+
+
 class DeviceNumbers(Kind):
     """An array on a device. Comparing it makes the host wait."""
 
@@ -244,6 +266,14 @@ def hashes_by_value(x: object) -> bool:
     return type(x).__hash__ is not None and _overrides(type(x), "__hash__")
 
 
+def _numbers(x: np.ndarray[Any, Any]) -> Fingerprint:
+    return SomeNumbers(x) if x.nbytes > WHOLE_BYTES else Numbers(x)
+
+
+def is_compressed(x: Any) -> bool:
+    return hasattr(type(x), "sorted_indices") and isinstance(x.data, np.ndarray)
+
+
 def is_table(x: object) -> bool:
     return hasattr(type(x), "iloc") and hasattr(type(x), "equals")
 
@@ -255,15 +285,15 @@ def fingerprint(x: Any, is_users: bool) -> Fingerprint:
     if isinstance(x, Tracer):
         return Escaped() if x._owner.finished else Identity(x)
     if isinstance(x, np.ndarray):
-        if x.dtype.hasobject:
-            return Kind(x)
-        return SomeNumbers(x) if x.nbytes > WHOLE_BYTES else Numbers(x)
+        return Kind(x) if x.dtype.hasobject else _numbers(x)
     if isinstance(x, (dict, *SEQUENCES)):
         return Entries(x)
     if isinstance(x, FunctionType):
         return Code(x)
     if isinstance(x, (MethodType, set, frozenset)):
         return Kind(x)
+    if is_compressed(x):
+        return Compressed(x)
     if is_table(x):
         return Table(x)
     if is_array(x) and hasattr(x, "__cuda_array_interface__"):

@@ -8,11 +8,14 @@ method that never mentions it. Of an installed package's object it takes what lo
 import abc
 import array
 import collections
+import contextvars
 import dataclasses
 import functools
 import operator
 import random
+import threading
 import typing
+import weakref
 from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass
 from types import (
@@ -44,7 +47,7 @@ from minigrad.reach.access import (
     items_of,
     read,
 )
-from minigrad.reach.fingerprints import holds_many_atoms, is_atom, is_table
+from minigrad.reach.fingerprints import holds_many_atoms, is_atom, is_compressed, is_table
 from minigrad.tree.attributes import attributes_of
 
 MOST_LINKS = 50_000
@@ -70,6 +73,9 @@ _PARTS: dict[type, tuple[str, ...]] = {
     classmethod: ("__func__",),
 }
 _READ_THROUGH: dict[type, Callable[[Any], object]] = {
+    threading.local: vars,
+    weakref.ref: lambda reference: reference(),
+    contextvars.ContextVar: lambda variable: variable.get(None),
     set: tuple,
     frozenset: tuple,
     MappingProxyType: dict,
@@ -106,15 +112,16 @@ class Link:
             return False
         return read(self.access, self.parent.value, self.key) is not self.value
 
+    def _is_self(self) -> bool:
+        return self.key == "__self__" and isinstance(self.parent and self.parent.value, MethodType)
+
     def name(self) -> str:
         """How the user would write it, such as `self.layers[0].bias`."""
         steps, link = [], self
-        while link.parent is not None and "{holder}" in link.access.spelling:
-            if link.key == "__self__":
-                break
+        while link.parent and "{holder}" in link.access.spelling and not link._is_self():
             steps.append(link)
             link = link.parent
-        name = "self" if link.key == "__self__" else str(link.key)
+        name = "self" if link._is_self() else str(link.key)
         for step in reversed(steps):
             name = step.access.spelling.format(holder=name, key=step.key)
         return name
@@ -133,6 +140,7 @@ class Reach:
         home: str = "",
         *,
         every_attribute: bool = False,
+        limit: int | None = None,
         left_out: Collection[CodeType] = (),
         stops_at: Callable[[Link], Iterable[Link] | None] = lambda link: None,
     ) -> None:
@@ -147,7 +155,7 @@ class Reach:
         self._classes: set[type] = set(_EMPTY_BASES)
         self._seen: dict[int, Link] = {}
         self._queue = collections.deque(roots)
-        while self._queue and len(self.links) < MOST_LINKS:
+        while self._queue and len(self.links) < (limit or MOST_LINKS):
             self._visit(self._queue.popleft())
         self.is_complete = not self._queue
 
@@ -206,7 +214,7 @@ class Reach:
                 self._add(link, ATTRIBUTE, "__self__")
         elif isinstance(x, (operator.attrgetter, operator.methodcaller)):
             self._note_every_attribute()
-        elif not (isinstance(x, GENERATORS) or is_table(x)):
+        elif not (isinstance(x, GENERATORS) or is_table(x) or is_compressed(x)):
             self._enter_object(link)
 
     def _enter_function(self, link: Link) -> None:

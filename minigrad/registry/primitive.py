@@ -33,6 +33,9 @@ class RecordingTrace(Trace):
 
     unrepeatable = ""  # why the recording cannot stand for the function, if it cannot
 
+    def note_text(self, text: str) -> None:
+        """A traced value has been written as this text, which a program would not write again."""
+
     def refuse(self, reason: str) -> None:
         self.unrepeatable = self.unrepeatable or reason
 

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from recordings import Runs
 from rule_checks import assert_same
 
 import minigrad as mg
@@ -90,10 +91,10 @@ def test_a_write_into_one_part_leaves_the_other_alone(extreme):
 
 
 def test_a_masked_write_through_a_view_is_recorded_once():
-    calls = []
+    calls = Runs()
 
     def f(x):
-        calls.append(None)
+        calls.note.write(".")
         column = x[:, 0]
         column[column < 0] = 0
         return x

@@ -5,13 +5,16 @@ Most tests tell one story twice, with `jit` and without, and compare what each t
 
 import argparse
 import collections
+import contextvars
 import dataclasses
 import functools
 import gc
 import importlib
 import itertools
+import json
 import logging
 import operator
+import queue
 import random
 import sys
 import threading
@@ -35,6 +38,7 @@ from minigrad.reach import fingerprints, walk
 
 X = np.array([0.5, -1.0, 2.0])
 RATE = 1.0
+MEMORY = []  # keeps alive what the tests refer to in other ways
 
 
 def eager(f, **options):
@@ -122,6 +126,17 @@ def with_property():
     return Lazy()
 
 
+def thread_local():
+    holder = threading.local()
+    holder.k = 2.0
+    return holder
+
+
+def weak_reference():
+    MEMORY.append(Plain(k=2.0))
+    return [weakref.ref(MEMORY[-1])]
+
+
 def users_module():
     module = types.ModuleType("settings_of_a_user")
     module.k = 2.0
@@ -176,8 +191,22 @@ HOLDERS = {
         lambda h: h["a"].sum(),
         set_cell,
     ),
+    "thread-local": (thread_local, lambda h: h.k, set_k),
+    "context variable": (
+        lambda: contextvars.ContextVar("k"),
+        lambda h: h.get(2.0),
+        lambda h: h.set(3.0),
+    ),
+    "weak reference": (weak_reference, lambda h: h[0]().k, lambda h: set_k(h[0]())),
     "set": (lambda: {1}, len, lambda h: h.add(2)),
 }
+
+
+def by_pattern(k):
+    match k:
+        case float():
+            return k
+    return 0.0
 
 
 class TestStateThatIsRead:
@@ -188,7 +217,7 @@ class TestStateThatIsRead:
         holder, runs = make(), Runs()
 
         def scaled(holder, x):
-            runs.note.put(None)
+            runs.note.write(".")
             return read(holder) * x
 
         class Model:
@@ -327,13 +356,53 @@ class TestStateThatIsRead:
 
         told_twice(story, r"`settings\['rate'\]`")
 
-    def test_code_that_asks_for_types_sees_real_ones(self):
+    @pytest.mark.parametrize(
+        "read",
+        [
+            lambda k: k if isinstance(k, float) else 0.0,
+            lambda k: 0.0 if hasattr(k, "shape") else k,
+            by_pattern,
+            lambda k: float(json.dumps(k)),
+            lambda k: (scipy.sparse.eye_array(2) * k).sum(),
+            lambda k: np.linalg.inv(np.array([[k, 1], [0, 2]]))[0, 0],
+        ],
+    )
+    def test_code_that_needs_a_real_float_gets_one(self, read):
         def story(jit):
-            model = Plain(k=1.0)
-            f = jit(lambda x, model: x * model.k if isinstance(model.k, float) else x)
-            return [f(X, model) for model.k in (1.0, 2.0, 3.0)]
+            model, rng = Plain(k=1.0), np.random.default_rng(0)
+            f = jit(lambda x, model, rng: x * rng.random() * read(model.k))
+            return [f(X, model, rng) for model.k in (1.0, 2.0, 3.0, 2.0)]
 
         told_twice(story)
+
+    def test_a_number_that_the_caller_counts_is_data(self):
+        @dataclasses.dataclass
+        class Trainer:
+            epoch: int = 0
+
+            def scaled(self, x):
+                return 2 * x
+
+        trainer, model = Trainer(), Plain(epoch=0)
+        f, g = mg.jit(trainer.scaled), mg.jit(lambda model: 0.5**model.epoch)
+        for trainer.epoch in range(50):
+            model.epoch = trainer.epoch
+            assert (f(1.0), g(model)) == (2, 0.5**model.epoch)
+
+    @pytest.mark.parametrize(
+        "function",
+        [
+            lambda x, table: x * table[f"{x:.1f}"],
+            lambda x, table: x * table[str(np.float64(1) * x)],
+            lambda x, table: f"loss {np.sin(x):.2f}",
+        ],
+    )
+    def test_the_text_of_a_number_is_not_frozen(self, function):
+        def story(jit):
+            f = jit(function)
+            return [f(x, {"1.0": 10.0, "2.0": 20.0}) for x in (1.0, 2.0)]
+
+        told_twice(story, "text of a number")
 
     def test_pure_skips_the_guards(self):
         model = Plain(k=2.0)
@@ -408,6 +477,8 @@ class TestStateThatIsChanged:
         told_twice(story, r"`Clock\.ticks`.*mg\.tree\.register")
         mg.tree.register(Clock)
         told_twice(story)
+        tick = mg.jit(Clock().tick)
+        assert [tick(1.0) for _ in range(50)] == list(range(1, 51))
 
     def test_a_change_is_made_again_after_a_reset(self):
         def story(jit):
@@ -499,7 +570,7 @@ class TestStateThatIsChanged:
             f, model = jit(mg.grad(function)), Plain(last=np.float64(1))
             return [f(1.0, model) for _ in range(6)]
 
-        told_twice(story, "an attribute that changes")
+        told_twice(story, "`Plain.last`")
 
     def test_a_rule_reads_state_and_may_count_its_calls(self):
         rules, options, calls = mg.RuleSet(), Plain(slope=2.0), []
@@ -508,6 +579,27 @@ class TestStateThatIsChanged:
         with mg.using(rules):
             assert [f(0.3) for options.slope in (2.0, 2.0, 5.0, 5.0)] == [2, 2, 5, 5]
         assert len(calls) == 2
+
+    def test_what_a_primitive_saves_for_its_rule_is_not_frozen(self):
+        rules, saved = mg.RuleSet(), {"mask": None}
+
+        @mg.primitive
+        def relu(x):
+            saved["mask"] = x > 0
+            return np.maximum(x, 0)
+
+        @rules.rrule(relu)
+        def relu_rrule(x):
+            y, mask = relu(x), saved["mask"]
+            return y, lambda dy: (dy * mask,)
+
+        def story(jit):
+            f = jit(mg.grad(lambda x: np.sum(relu(x))))
+            return [f(sign * X) for sign in (1, -1, -1, 1)]
+
+        with mg.using(rules):
+            story(eager)  # so that the first mask saved under jit equals the one before
+            told_twice(story, "shares `saved")
 
     def test_an_object_that_the_function_makes(self):
         def story(jit):
@@ -539,7 +631,7 @@ class Network:
         return np.mean((x - 0.5) ** 2)
 
     def step(self, x):
-        self.runs.note.put(None)
+        self.runs.note.write(".")
         weights = [(layer.w, layer.b) for layer in self.layers]
         self.last_loss, gradients = mg.value_and_grad(self.loss)(weights, x)
         for layer, (dw, db) in zip(self.layers, gradients, strict=True):
@@ -780,6 +872,13 @@ class TestArguments:
             mg.jit(lambda o: setattr(o.inner, "w", o.inner.w + 1))(Outer(X))
 
 
+def filled_queue():
+    batches = queue.Queue()
+    for k in range(4):
+        batches.put(k)
+    return batches
+
+
 def shuffled(x, rng):
     x = x + 0
     rng.shuffle(x)
@@ -849,6 +948,7 @@ class TestDraws:
             (lambda: random.seed(0), lambda _: random.random()),
             (lambda: iter([1.0, 2, 3, 4]), next),
             (itertools.count, next),
+            (filled_queue, lambda source: source.get()),
             (lambda: itertools.cycle([1.0, 2.0]), next),
             (lambda: (k * k for k in range(9)), next),
         ],
@@ -933,11 +1033,14 @@ class OnDevice(np.lib.mixins.NDArrayOperatorsMixin):
     """As with CuPy, no attribute holds its numbers, and it gives their address."""
 
     def __init__(self, numbers):
-        self.hidden = weakref.ref(numbers)
+        self._address = len(MEMORY)
         self.shape, self.dtype, self.strides = numbers.shape, numbers.dtype, numbers.strides
         self.size, self.__cuda_array_interface__ = numbers.size, numbers.__array_interface__
         self.ndim = numbers.ndim
         MEMORY.append(numbers)
+
+    def hidden(self):
+        return MEMORY[self._address]
 
     def __array_ufunc__(self, ufunc, method, *args, **kwargs):
         return self.__array_function__(getattr(ufunc, method), (), args, kwargs)
@@ -951,9 +1054,6 @@ class OnDevice(np.lib.mixins.NDArrayOperatorsMixin):
 
     def copy(self, order="K"):
         return OnDevice(self.hidden().copy())
-
-
-MEMORY = []
 
 
 class TestDeviceArrays:

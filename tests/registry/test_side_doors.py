@@ -217,6 +217,12 @@ def test_a_change_deep_in_a_container_that_was_replaced(rules):
         pullback(1.0)
 
 
+def test_a_sparse_matrix_that_sorts_itself_has_not_changed():
+    a = scipy.sparse.csr_array(([2.0, 1.0, 3.0], [1, 0, 1], [0, 2, 3]))
+    assert_allclose(mg.grad(lambda x: np.sum(product(x, a)) / a.max())(X), [1 / 3, 5 / 3])
+    assert list(a.indices) == [0, 1, 1]
+
+
 def test_a_copy_for_each_call_works():
     def f(x):
         a = sparse()

@@ -7,6 +7,7 @@ import tracemalloc
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
+from recordings import Runs
 
 import minigrad as mg
 from minigrad.errors import BatchingError, InputError
@@ -41,10 +42,10 @@ def test_products_are_right_at_zeros_to_third_order(x):
 
 @pytest.mark.parametrize("f", [np.prod, np.cumprod, np.sort, np.median, np.maximum.accumulate])
 def test_a_compiled_gradient_has_no_branch_on_data(f):
-    recordings = []
+    recordings = Runs()
 
     def loss(x):
-        recordings.append(None)
+        recordings.note.write(".")
         return np.sum(f(x) ** 2)
 
     compiled = mg.jit(mg.grad(loss))
