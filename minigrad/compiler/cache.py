@@ -43,9 +43,9 @@ class Cache:
         if self.cost >= _MOST_COST:
             return True
         candidates = self.recordings.get(key, ())
-        applicable = sum(r.guard.watch.values(roots) is not None for r in candidates)
-        changed = candidates[0].guard.changes(roots) if candidates and not applicable else []
-        self._learn(changed, by_caller=True)
+        changes = [recording.guard.changes(roots) for recording in candidates]
+        applicable = changes.count([])
+        self._learn(changes[0] if changes and not applicable else [], by_caller=True)
         # Once it has warned, a full cache stays as it is: evicting would only cause more misses.
         if not candidates:
             return has_warned and len(self.recordings) >= MOST_SIGNATURES

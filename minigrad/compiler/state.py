@@ -48,7 +48,9 @@ class StateGuard:
             _set_attribute(values[holder], name, value)
 
     def changes(self, roots: list[Any]) -> list[Changed]:
-        return [self.places[i] for i in self.watch.changes(roots)]
+        if (values := self.watch.values(roots)) is None:
+            return [self.places[i] for i in self.watch.changes(roots)]
+        return self.changed_inputs(self.signature[0], signatures_of(self.attributes(values), []))
 
     def changed_inputs(self, before: list[Any], after: list[Any]) -> list[Changed]:
         """The inputs whose structure, shapes or dtypes differ."""

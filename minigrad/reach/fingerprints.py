@@ -151,13 +151,13 @@ class Entries(Kind):
     def __init__(self, x: Any) -> None:
         super().__init__(x)
         self._length = len(x)
-        self._keys = list(x) if isinstance(x, dict) else None
+        self._keys = list(x.keys()) if isinstance(x, dict) else None
         self._atoms = list(self._values(x)) if holds_many_atoms(x) else None
 
     def matches(self, x: Any) -> bool:
         if type(x) is not self._kind or len(x) != self._length:
             return False
-        if self._keys is not None and list(x) != self._keys:
+        if self._keys is not None and list(x.keys()) != self._keys:
             return False
         if self._atoms is None or all(map(operator.is_, self._values(x), self._atoms)):
             return True

@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from minigrad.core.tangents import DOES_NOT_EXIST, ZERO, AbstractZero
+from minigrad.devices.placement import is_on_device
 from minigrad.operands.conversion import conj
 from minigrad.registry.discovery import own_rules
 from minigrad.registry.primitive import primitive
@@ -33,7 +34,7 @@ def strong_contract(a: Array, b: Array, labels: Labels) -> Array:
 
     finite_a, finite_b = np.isfinite(a), np.isfinite(b)
     y = product(np.where(finite_a, a, 0), np.where(finite_b, b, 0))
-    if finite_a.all() and finite_b.all():
+    if not is_on_device(y) and finite_a.all() and finite_b.all():  # a device is not waited for
         return y[()]
     # Count the terms that are not finite. Their sum is NaN unless all are infinities of one sign.
     terms = count(~finite_a, b != 0) + count(a != 0, ~finite_b)

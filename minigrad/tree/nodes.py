@@ -206,7 +206,8 @@ def _without_plugins(kind: type) -> tuple[Node | None, bool]:
         return _registered[kind], True
     is_final = str(kind.__module__).partition(".")[0] in ("builtins", "numpy", "minigrad")
     node: Node | None = DATACLASS if dataclasses.is_dataclass(kind) else None
-    if issubclass(kind, (tuple, list, dict)):
+    # One of SciPy's sparse formats is a dict, but its entries are those of a matrix.
+    if issubclass(kind, (tuple, list, dict)) and not hasattr(kind, "toarray"):
         node = COLLECTION
     if is_final:
         _final_answers[kind] = node is not None

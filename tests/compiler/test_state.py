@@ -356,6 +356,15 @@ class TestStateThatIsRead:
 
         told_twice(story, r"`settings\['rate'\]`")
 
+    def test_a_list_that_keeps_growing_is_named(self):
+        def story(jit):
+            model, f = Plain(losses=[1.0]), jit(lambda model: model.losses[-1] / 2)
+            for _ in range(40):
+                model.losses.append(f(model))
+            return model.losses
+
+        told_twice(story, r"`Plain\.losses`")
+
     @pytest.mark.parametrize(
         "read",
         [

@@ -190,6 +190,7 @@ def dense():
 CHANGES = {
     "sparse in place": (sparse, lambda a: a.__imul__(2)),
     "sparse entry": (sparse, lambda a: a.__setitem__((0, 1), 5.0)),
+    "dictionary of keys": (lambda: sparse().todok(), lambda a: a.__setitem__((0, 1), 5.0)),
     "attribute in place": (dense, lambda a: a.matrix.fill(1.0)),
     "attribute rebound": (dense, lambda a: setattr(a, "matrix", np.eye(2))),
 }

@@ -1,9 +1,12 @@
 import numpy as np
 
-from table import case, complex_, real
+from minigrad.rules.elementwise.kinks import real_sign, root
+from table import case, complex_, positive, real
 
 CASES = [
     *(case(f, x) for f in (np.absolute, np.sign, np.angle) for x in (real(2, 3), complex_(3))),
+    case(real_sign, real(3)),
+    case(root, positive(2, 3)),
     case(np.angle, 0.3 - 0.4j, deg=True),
     *(case(func, 5 * real(2, 3)) for func in (np.fabs, np.modf, np.frexp)),
     *(
