@@ -38,17 +38,25 @@ def adjoint_change(a: Array, y: Array, da: Array, cutoff: Array) -> Array:
     if isinstance(cutoff, float) and cutoff <= 1e-12:  # it can drop nothing but rounding error
         return change
     # The general formula has no derivative where singular values repeat, so it comes last.
-    fixed = stop_gradient(a)
-    s = np.linalg.svd(fixed, compute_uv=False)
+    s = np.linalg.svd(stop_gradient(a), compute_uv=False)
     dropped = ~is_kept(s, cutoff)
     truncated = np.any(dropped & ~negligible(s), axis=-1)[..., None, None]
-    general = truncated_change(np.where(truncated, a, fixed), da, cutoff)
+    general = truncated_change(np.where(truncated, a, stand_in(a)), da, cutoff)
     # What was dropped is 0 here, but may grow. Its first-order term counts in a Hessian.
     deficient = np.any(dropped, axis=-1)[..., None, None]
     rest = growth(np.where(deficient & ~truncated, a - a @ y @ a, 0), deficient)
     cube = adjoint(y) @ y @ adjoint(y)
     change = change + rest @ adjoint(da) @ cube + cube @ adjoint(da) @ rest
     return np.where(truncated, general, change)
+
+
+def stand_in(a: Array) -> Array:
+    """A constant matrix like `a` whose singular values are 1, 2, 3, ..., so none is 0 or repeats.
+
+    It feeds a branch that is not taken, where the SVD of `a` itself might warn of such values.
+    """
+    rows, columns = a.shape[-2:]
+    return on_device_of(a, (np.eye(rows, columns) * np.arange(1, columns + 1)).astype(a.dtype))
 
 
 @primitive(pure=True)
