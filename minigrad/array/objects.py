@@ -11,10 +11,12 @@ import traceback
 from itertools import takewhile
 from types import FrameType
 from typing import Any
+from weakref import WeakSet
 
 import numpy as np
 
 from minigrad.core.pausing import is_paused
+from minigrad.core.tracing import Trace, running
 from minigrad.errors import MinigradError, TracedConversionError, TracedWriteError
 from minigrad.errors.location import (
     callers,
@@ -24,7 +26,7 @@ from minigrad.errors.location import (
     source_line,
     users_frame,
 )
-from minigrad.errors.messages import PRIMITIVE_FIX, solver_fix
+from minigrad.errors.messages import PRIMITIVE_FIX, lossy_conversion, solver_fix
 from minigrad.operands.conversion import MASKED_FIX, MATRIX_FIX, SPARSE_FIX, traces_of
 
 MOST_ENTRIES = 20_000
@@ -64,6 +66,8 @@ _SYMPTOMS = re.compile(
     r"|'(int|float|TracedArray)' object has no attribute '(shape|dtype|arctan2|hypot|fmod)'"
 )
 _FLAT_WRITE = "Error setting single item of array."
+
+_refused_a_solver: WeakSet[Trace] = WeakSet()
 
 
 def _package(frame: FrameType) -> str:
@@ -164,19 +168,34 @@ def _fix_for(calls: list[FrameType]) -> str | None:
     return None
 
 
-def _uncovered(error: Exception) -> Exception:
-    """Our own error, if a library caught it and raised another."""
+def note_refusal(trace: Trace) -> None:
+    """Remember it if a solver asked for the conversion that `trace` has just refused.
+
+    A compiled solver such as `brentq` takes -1 for the value and calls back again. Python may lose
+    the pending error meanwhile, and then all that is left is the solver's complaint about the -1.
+    """
+    modules = (module_of(frame) for frame in callers())
+    if is_solver(next((name for name in modules if not name.startswith("minigrad.")), "")):
+        _refused_a_solver.add(trace)
+
+
+def _uncovered(error: Exception, calls: list[FrameType]) -> Exception:
+    """Our own error, if a library caught or lost it, and raised another."""
+    if isinstance(error, MinigradError):
+        return error
     hidden = error.__cause__ or error.__context__
-    if isinstance(hidden, TracedConversionError) and not isinstance(error, MinigradError):
-        if _site(hidden)[0] is None:  # it passed through no code of the user's
-            return hidden
+    if isinstance(hidden, TracedConversionError) and _site(hidden)[0] is None:
+        return hidden  # it passed through no code of the user's
+    is_from_solver = any(is_solver(module_of(frame)) for frame in calls)
+    if is_from_solver and not _refused_a_solver.isdisjoint(running.get()):
+        return lossy_conversion(float)
     return error
 
 
 def explained(error: Exception, made_objects: bool) -> Exception:
     """Our own error for one that NumPy or SciPy raised because of a traced value."""
     line, calls = _site(error)
-    fix, error = _fix_for(calls), _uncovered(error)
+    fix, error = _fix_for(calls), _uncovered(error, calls)
     message = str(error)
     if isinstance(error, TracedConversionError) and fix and not message.endswith(fix):
         return TracedConversionError(message.partition("\n  ")[0], fix, line=line)

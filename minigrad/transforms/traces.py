@@ -4,8 +4,9 @@ import itertools
 import threading
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
+from minigrad.array.objects import note_refusal
 from minigrad.array.traced import TracedArray
 from minigrad.core.differentiation import Differentiation
 from minigrad.core.observer import Observer
@@ -14,17 +15,17 @@ from minigrad.core.reverse import Node, TapeEntry
 from minigrad.core.rule import Rule
 from minigrad.core.sweep import Sweep
 from minigrad.core.tangents import DOES_NOT_EXIST, ZERO, AbstractZero
-from minigrad.core.tracing import Trace, running
+from minigrad.core.tracing import Trace, Tracer, running
 from minigrad.core.trees import TreeForwardTrace, TreeReverseTrace
 from minigrad.devices.constants import TapeConstants
 from minigrad.devices.placement import explained_by_plugins
-from minigrad.errors import EscapedTracerError, InputError, name_of
+from minigrad.errors import EscapedTracerError, InputError, TracedConversionError, name_of
 from minigrad.operands.conversion import is_object_array
 from minigrad.operands.copies import current_value
 from minigrad.operands.creation import broadcast
 from minigrad.registry.snapshot import Snapshot
 from minigrad.transforms.curvature import observers_for
-from minigrad.typing import Array
+from minigrad.typing import Array, Function
 
 Observers: TypeAlias = tuple[Observer, ...]
 
@@ -40,6 +41,13 @@ class _OnMutableArrays(Differentiation):
                 "Use numbers only: np.nan can stand for None.",
             )
         return current_value(super().checked_result(rule, y))
+
+    def convert(self, tracer: Tracer, to: Function) -> Any:
+        try:
+            return Differentiation.convert(self, tracer, to)
+        except TracedConversionError:
+            note_refusal(self)
+            raise
 
 
 def _introduce(trace: Trace) -> None:

@@ -1,5 +1,6 @@
 """What NumPy converts instead of dispatching is right, or an error with the line and a fix."""
 
+import contextlib
 import math  # noqa: F401 (the sources below use these)
 import pickle  # noqa: F401
 
@@ -154,6 +155,25 @@ def test_a_solver_gets_the_same_advice_however_late_python_notices_the_error():
     for _ in range(30):  # the interpreter checks less once it has specialised the callback
         with pytest.raises(mg.TracedConversionError, match=r"mg\.primitive"):
             mg.grad(root)(1.0)
+
+
+def test_a_solver_gets_the_same_advice_if_python_loses_the_error():
+    # It does what brentq does on a bad day, and has the module name of a solver.
+    solver = {"__name__": "scipy.optimize._forgetful", "suppress": contextlib.suppress}
+    source = "def solve(y):\n  with suppress(TypeError): float(y)\n  raise ValueError('same signs')"
+    exec(source, solver)
+    with pytest.raises(mg.TracedConversionError, match=r"(?s)to float.*Newton step"):
+        mg.grad(lambda a: solver["solve"](a))(1.0)
+
+
+def test_a_solvers_own_complaint_passes_through():
+    def root(a):
+        with contextlib.suppress(mg.TracedConversionError):
+            float(a)
+        return a * scipy.optimize.brentq(lambda t: t + mg.stop_gradient(a), 0, 2)
+
+    with pytest.raises(ValueError, match="different signs"):
+        mg.grad(root)(1.0)
 
 
 def test_an_error_quotes_the_users_line():
