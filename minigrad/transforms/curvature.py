@@ -28,7 +28,7 @@ from minigrad.array.traced import TracedArray
 from minigrad.core.observer import Observer
 from minigrad.core.rule import Rule, Run
 from minigrad.core.tangents import ZERO, AbstractZero
-from minigrad.core.tracing import Trace, bind, running
+from minigrad.core.tracing import Trace, bind, running, running_anywhere
 from minigrad.core.trees import TreeForwardTrace
 from minigrad.core.unwrapping import drop_derivative
 from minigrad.devices.placement import is_on_device, on_device_of
@@ -341,6 +341,8 @@ class _Expansion:
 
 def observers_for(trace: Trace, snapshot: Snapshot) -> tuple[Observer, ...]:
     """The observers of a differentiation that is about to start."""
-    if (traces := running.get()) and (outer := [t for t in traces if t.differentiates]):
+    # A thread that the user's function starts has no running traces of its own.
+    traces = running.get() or tuple(running_anywhere)
+    if traces and (outer := [t for t in traces if t.differentiates]):
         return (RootWatch(trace, snapshot, outer), *snapshot.observers)
     return snapshot.observers

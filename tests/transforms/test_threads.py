@@ -185,3 +185,7 @@ def test_a_thread_follows_the_rules_of_the_transform():
     rules.scalar_rule(np.sin, lambda y, x: 5.0)
     with mg.using(rules):
         assert mg.grad(lambda x: in_a_thread(lambda: np.sin(x)))(0.0) == 5
+
+
+def test_a_gradient_taken_in_a_thread_keeps_the_curvature_of_a_squared_abs():
+    assert mg.grad(lambda x: in_a_thread(lambda: mg.grad(lambda y: abs(y) ** 2)(x)))(0.0) == 2
