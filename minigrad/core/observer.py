@@ -1,7 +1,7 @@
 """The one way to watch a differentiation: `explain`, `debug_nans` and `checkpoint` all use it."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import partial
 from typing import Any
 
@@ -31,10 +31,9 @@ class Observer:
             yield
         finally:
             # Remove only this one, as threads and generators come and go in any order.
-            with trace.attaching:
+            with trace.attaching, suppress(ValueError):  # a finished trace has no observers left
                 others = list(trace.observers)
-                if self in others:
-                    others.remove(self)
+                others.remove(self)
                 trace.observers = tuple(others)
 
 

@@ -5,9 +5,9 @@ from typing import Any
 
 from minigrad.core.tracing import Trace, next_level
 
-# Differentiations whose level is below this number are off. If it is negative, all are on.
+# A differentiation is off if its level is below this number. A negative one turns them all on.
 paused_below: ContextVar[int] = ContextVar("paused_below", default=0)
-# The user's `with` blocks that are open in any thread or generator: see registry/blocks.py.
+# The open `with` blocks of all threads. One in a generator applies only while that generator runs.
 open_blocks: list[Any] = []
 
 
@@ -25,6 +25,7 @@ class paused:
 
 
 def is_paused(trace: Trace) -> bool:
+    """Whether the trace is a differentiation that is turned off for the code that runs now."""
     below = paused_below.get()
     if open_blocks and trace.differentiates and 0 <= below <= trace.level:
         return any(block.pauses(trace) for block in tuple(open_blocks))

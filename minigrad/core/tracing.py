@@ -61,7 +61,7 @@ class Trace:
     differentiates = False
     hidden_axes = 0  # leading axes that the traced function does not see: `vmap` hides one
     observers: tuple[Any, ...] = ()  # tools that watch this trace, such as `explain`
-    refusal: Exception | None = None  # raised in another thread, where it may have gone unheard
+    refusal: Exception | None = None  # Another thread's error may be lost, so `__exit__` raises it.
 
     def __init__(self, wrap: Wrap) -> None:
         self.wrap = wrap
