@@ -13,8 +13,9 @@ _TEMPLATES = {
 
 PRIMITIVE_FIX = "Write it in NumPy calls, or wrap the call in an mg.primitive and give it a rule."
 _NEWTON_STEP = (
-    "Solve with mg.stop_gradient(p) for the parameters p. Then take one Newton step from that\n"
-    "solution x, with the traced p, which gives the exact first derivative:\n"
+    "Give the solver only constants: mg.stop_gradient(p) in place of each traced p that it or\n"
+    "your callback reads. It is too late to cut the solver's result. Then take one Newton step\n"
+    "from that solution x, with the traced p, which gives the exact first derivative:\n"
     "    x - g(x, p) / mg.grad(g)(x, p)\n"
     "where g(x, p) = 0 is the equation (for a minimum, the gradient). For a vector, write\n"
     "x - np.linalg.solve(mg.jacobian(g)(x, p), g(x, p))."

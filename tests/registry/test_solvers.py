@@ -70,6 +70,14 @@ def test_a_newton_step_gives_the_derivative_of_a_root(p):
     assert_allclose(mg.grad(root)(p), 0.5 / np.sqrt(p))
 
 
+def test_cutting_only_the_result_of_a_solver_is_told_to_cut_what_goes_in():
+    def root(p):
+        return p * mg.stop_gradient(optimize.newton(equation, 1.0, args=(p,)))
+
+    with pytest.warns(mg.DerivativeWarning, match="too late to cut the solver's result"):
+        mg.grad(root)(3.0)
+
+
 def test_a_newton_step_gives_the_derivative_of_a_minimum():
     def loss(x, p):
         return np.sum(np.exp(x) - p * x)
