@@ -103,7 +103,7 @@ class _Followed(NamedTuple):
     is_from_checkpoint: bool
 
 
-def _key(tracer: Array) -> tuple[int, int]:
+def key_of(tracer: Array) -> tuple[int, int]:
     """What identifies a traced value, whichever handle points at it."""
     return id(tracer._value), id(tracer._payload)
 
@@ -162,19 +162,19 @@ class RootWatch(Observer):
 
     def _follow(self, y: Array, dependence: Dependence | None) -> None:
         if dependence is not None:
-            self.followed[_key(y)] = _Followed(
+            self.followed[key_of(y)] = _Followed(
                 current_value(y), dependence, self._is_in_checkpoint()
             )
         elif self.trace.owns(y):  # a write in place keeps the key of the array that it overwrites
-            self.followed.pop(_key(y), None)
+            self.followed.pop(key_of(y), None)
 
     def _find(self, x: Array) -> Dependence | None:
-        followed = self.followed.get(_key(x)) if self.followed and self.trace.owns(x) else None
+        followed = self.followed.get(key_of(x)) if self.followed and self.trace.owns(x) else None
         if followed is None:
             return None
         if followed.is_from_checkpoint and not self._is_in_checkpoint():
             # The squares were on the checkpoint's tape, which is gone.
-            del self.followed[_key(x)]
+            del self.followed[key_of(x)]
             warn(
                 DerivativeWarning(
                     "abs or a norm is exactly 0 inside a checkpoint. If it is squared outside, "
@@ -190,7 +190,7 @@ class RootWatch(Observer):
         shape, ones = squares.shape, is_zero.astype(squares.dtype)
         # Two calls on the same operands give the same roots, as in `abs(z) * abs(z)`.
         operands = [current_value(x) for x in args if self.trace.owns(x)]
-        call = (square, shape, *map(_key, operands))
+        call = (square, shape, *map(key_of, operands))
         if call not in self.labels:
             numbers = self.label_count + np.arange(math.prod(shape)).reshape(shape)
             self.label_count += numbers.size

@@ -116,6 +116,50 @@ def test_ignore_around_a_thread_is_refused_and_its_advice_works(slope):
         assert_allclose(slope(f)(W), W * W)
 
 
+def appended(w, task):
+    squares = []
+    mg.ignore(lambda: in_threads(task(lambda i: squares.append(w[i] ** 2)), range(len(w))))
+    return sum(squares) * w.sum()
+
+
+def written(w, task):
+    squares = np.zeros_like(w)
+    mg.ignore(lambda: in_threads(task(lambda i: entries(squares, w, i)), range(len(w))))
+    return squares.sum() * w.sum()
+
+
+@every_transform
+@pytest.mark.parametrize("f", [appended, written])
+def test_what_threads_store_during_a_call_of_ignore_is_not_silently_differentiated(slope, f):
+    with pytest.warns(mg.DerivativeWarning, match="inside the function that the thread runs"):
+        slope(lambda w: f(w, lambda task: task))(W)
+
+
+@every_transform
+@pytest.mark.parametrize("f", [appended, written])
+def test_ignore_inside_each_task_cuts_what_it_stores(slope, f):
+    assert_allclose(slope(lambda w: f(w, mg.ignore()))(W), W @ W)
+
+
+def test_float_works_in_a_task_that_opens_the_block():
+    def f(w):
+        return np.dot(in_threads(mg.ignore()(lambda i: float(w[i])), range(len(w))), w)
+
+    assert_allclose(mg.grad(f)(W), W)
+
+
+def test_threads_whose_results_ignore_returns_are_quiet_at_second_order():
+    def f(w):
+        tail = w[1:]
+        for _ in range(3):
+            scale = mg.ignore(lambda: in_a_thread(lambda: np.real(w) @ w + tail.sum()))
+        return scale * (w @ w) + tail.sum()
+
+    w = np.array([1.0, 2.0])
+    for second in (mg.hessian(f), mg.jacobian(mg.grad(f), mode="reverse")):
+        assert_allclose(second(w), 14 * np.eye(2))
+
+
 @every_transform
 @np.errstate(all="ignore")
 def test_strong_zeros_and_debug_nans_in_and_around_a_thread(slope):
