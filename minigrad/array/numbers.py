@@ -12,7 +12,8 @@ import numpy as np
 from minigrad.array import labels
 from minigrad.array.constant import CONSTANTS
 from minigrad.array.traced import ObjectScalar, TracedArray
-from minigrad.core.tracing import bind
+from minigrad.core.pausing import is_paused
+from minigrad.core.tracing import bind, running
 from minigrad.core.values import NUMBERS
 from minigrad.operands.conversion import raw_value
 from minigrad.typing import Array, Function, Kwargs
@@ -44,6 +45,8 @@ def _as_number(new: Array) -> Array:
         return _TRUE if new else _FALSE
     elif kind is np.int64:
         return int(new)
+    elif kind is np.float64 and not any(map(is_paused, running.get())):  # `ignore` gives plain ones
+        return Real(CONSTANTS, new, 0)
     return new
 
 
@@ -61,6 +64,8 @@ def _binary(name: str, ufunc: np.ufunc, reflected: bool = False) -> Function:
         if kind is TracedArray:
             return bind(ufunc, (other, self) if reflected else (self, other), _NO_KEYWORDS)
         if kind not in _PYTHONS and not is_python_number(other):
+            if self._owner is CONSTANTS and kind is np.ndarray:  # so that the result is plain
+                return ufunc(other, self) if reflected else ufunc(self, other)
             return inherited(self, other)
         y = bind(ufunc, (other, self) if reflected else (self, other), _NO_KEYWORDS)
         if gives_number and type(y) is TracedArray:  # the common case of the line below
@@ -97,6 +102,27 @@ class TracedNumber(TracedArray):
     __neg__, __pos__ = _unary(np.negative), _unary(np.positive)
     __abs__, __invert__ = _unary(np.absolute), _unary(np.invert)
     __hash__ = TracedArray.__hash__
+
+    def __divmod__(self, other: Array) -> Array:
+        return (self // other, self % other) if is_python_number(other) else np.divmod(self, other)
+
+    def __rdivmod__(self, other: Array) -> Array:
+        return (other // self, other % self) if is_python_number(other) else np.divmod(other, self)
+
+    def __round__(self, digits: int | None = None) -> Array:
+        rounded = super().__round__(digits)
+        return float(rounded) if type(rounded) is np.float64 else _as_number(rounded)
+
+    def __copy__(self) -> Array:
+        return _as_number(super().__copy__())
+
+    def __deepcopy__(self, memo: object) -> Array:
+        return self.__copy__()
+
+    real = property(lambda self: _as_number(np.real(self)))
+
+    def conjugate(self) -> Array:
+        return _as_number(super().conjugate())
 
     def _as_numpy(self) -> Array:
         """The same value as a NumPy scalar, which is what a decomposition is written for."""
@@ -157,5 +183,21 @@ class Truth(TracedTruth):
         return np.bool_, (bool(self),)
 
 
-_PYTHONS = NUMBERS | {TracedNumber, TracedTruth, Truth}
+class Real(TracedNumber):
+    """A float that nothing traces, as `0.1 * (a > 1)` is: an `np.float64` that stays Python's."""
+
+    __slots__ = ()
+    __class__ = np.float64  # type: ignore[assignment]
+
+    def _as_numpy(self) -> Array:
+        return self._value
+
+    def __repr__(self) -> str:
+        return repr(self._value)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return np.float64, (float(self),)
+
+
+_PYTHONS = NUMBERS | {TracedNumber, TracedTruth, Truth, Real}
 _TRUE, _FALSE = Truth(CONSTANTS, np.True_, 0), Truth(CONSTANTS, np.False_, 0)

@@ -9,6 +9,11 @@ import pytest
 import minigrad as mg
 import minigrad.numpy as mnp
 
+
+def positive_twice(y):
+    return (y > 0) + (y > -1)
+
+
 PROGRAMS = [
     lambda a: (a > 0) + (a > 1),
     lambda a: sum(a > edge for edge in (0, 1, 3)),
@@ -27,9 +32,19 @@ PROGRAMS = [
     lambda a: {True: 3, False: 4}[bool(a > 1)] + int(a > 1) + float(a > 1),
     lambda a: ~(mnp.float64(a) > 0) + ~(mnp.asarray(a) > 0),
     lambda a: ~(np.array([a, a])[0] > 0),
+    lambda a: positive_twice(a * (1 - 0.1 * (a > 1))),
+    lambda a: positive_twice((a > 1) / 2 + 1),
+    lambda a: positive_twice(copy.deepcopy({"a": a})["a"]) + positive_twice(copy.copy(a)),
+    lambda a: positive_twice(divmod(a, 1.5)[0]) + positive_twice(divmod(5, a + 1)[1]),
+    lambda a: positive_twice(a // 1.5) + positive_twice(a.real) + positive_twice(a.conjugate()),
 ]
 # NumPy refuses these for its own truth values.
-PYTHONS_ONLY = [lambda a: (a > 0) - (a < 0), lambda a: -(a > 0), lambda a: 2 * +(a > 0) - (a > 1)]
+PYTHONS_ONLY = [
+    lambda a: (a > 0) - (a < 0),
+    lambda a: -(a > 0),
+    lambda a: 2 * +(a > 0) - (a > 1),
+    lambda a: (round(a, 1) > 0) - (a < 0),
+]
 
 
 def transforms(f):
@@ -76,6 +91,19 @@ def test_a_comparison_still_serves_code_that_is_written_for_arrays():
     slope, positive = mg.grad(f, has_aux=True)(2.0)
     assert slope == 1
     assert positive is np.True_
+
+
+def test_a_constant_float_still_serves_code_that_is_written_for_arrays():
+    def f(a):
+        whole = a // 1
+        assert isinstance(whole, float) and whole.astype(int) == 2
+        assert type(whole * np.ones(2)) is np.ndarray and pickle.loads(pickle.dumps(whole)) == 2
+        with mg.ignore():
+            assert type(2 * a) is np.float64
+        return whole * a, whole
+
+    slope, whole = mg.grad(f, has_aux=True)(2.5)
+    assert slope == 2 and type(whole) is np.float64
 
 
 def test_check_grads_gives_every_run_the_same_kind_of_number():
