@@ -15,6 +15,6 @@ handle at a new value.
     shared.py                       an argument that the examples of `vmap` share
     constant.py, creation.py        new arrays, which can be written with traced values later
     objects.py                      object arrays, for where NumPy converts instead of dispatching
-    labels.py                       pandas objects as constants
+    labels.py, alignment.py         pandas objects as constants
     accumulation.py                 the sweep that adds cotangents in place
 """

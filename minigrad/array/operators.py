@@ -43,7 +43,13 @@ def _in_place(ufunc: np.ufunc) -> Function:
         if is_scalar(self):
             return NotImplemented  # Python then rebinds the name, as for any number
         result = compute(self, other)
-        return ufunc(self, other, out=self) if result is NotImplemented else write_out(self, result)
+        if result is NotImplemented:
+            return ufunc(self, other, out=self)
+        write_out(self, result)
+        if type(other) in NUMBERS or type(other) is type(self) or not labels.axes_of(other):
+            return self
+        # `array += series` rebinds the name to a Series.
+        return labels.labelled(self, labels.axes_of_result(ufunc, (self, other)))
 
     return method
 

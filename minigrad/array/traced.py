@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from minigrad.array import creation, functions, labels, objects, ufuncs
+from minigrad.array.alignment import Axes
 from minigrad.array.buffer import Buffer, is_ignored
 from minigrad.array.constant import CONSTANTS
 from minigrad.array.items import assign
@@ -68,15 +69,16 @@ class TracedArray(ArrayMethods):
 
     def _ufunc_with_labels(self, ufunc: np.ufunc, method: str, args: Args, kwargs: Kwargs) -> Array:
         axes = labels.axes_of_result(ufunc, args) if method == "__call__" else ()
+        if method == "accumulate":
+            axes = labels.axes_of(args[0])
+        elif method == "reduce" and (axis := kwargs.get("axis", 0)) in (0, 1, -1, -2):
+            axes = labels.remaining(labels.axes_of(args[0]), axis)
         operands = [labels.without_labels(arg) for arg in args]
         result = TracedArray.__array_ufunc__(self, ufunc, method, *operands, **kwargs)
-        is_new = isinstance(result, TracedArray) and "out" not in kwargs
-        return result._labelled(axes) if is_new else result
+        return labels.labelled(result, axes)
 
-    def _labelled(self, axes: labels.Axes) -> Array:
+    def _labelled(self, axes: Axes) -> Array:
         """This array, as what stands for a pandas object with these axes."""
-        if not axes or len(axes) != len(self.shape):
-            return self
         handle = object.__new__(LabelledArray)
         handle._memory, handle._axes = self._shared_memory(), axes
         return handle
@@ -167,7 +169,9 @@ class TracedArray(ArrayMethods):
             raise complex_in_object_array()
         if not has_made_object_arrays(trace):
             trace.wrap = _WrapForObjectArrays(trace.wrap)
-        return self._exported(self._boxed() if is_scalar(self) else objects.unpack(self), copy)
+        if is_scalar(self):
+            return self._exported(self._boxed(), copy)
+        return self._exported(objects.unpack(labels.without_labels(self)), copy)
 
     def _boxed(self) -> np.ndarray[Any, Any]:
         if type(self) is TracedArray:

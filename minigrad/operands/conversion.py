@@ -105,6 +105,8 @@ def has_units(x: object) -> bool:
     """Whether `x` is a quantity of pint, astropy or the like."""
     if not hasattr(type(x), "__array_function__"):
         return hasattr(type(x), "physical_type")  # astropy's units, as in `t * u.km`
+    if hasattr(type(x), "quantity"):
+        return False  # the unit of an astropy Column is a note, which its arithmetic ignores
     return getattr(x, "units", None) is not None or getattr(x, "unit", None) is not None
 
 

@@ -213,13 +213,20 @@ def _without_hidden_tracers(leaf: Array) -> Array:
 
 def split_aux(result: tree.Tree, has_aux: bool) -> tuple[tree.Tree, tree.Tree]:
     if not has_aux:
-        return result, None
+        return _without_pandas(result), None
     if not (isinstance(result, (tuple, list)) and len(result) == 2):
         raise InputError(
             f"with has_aux=True the function must return a pair, not {describe(result)}.",
             "Return (output, aux), or drop has_aux.",
         )
-    return result[0], result[1]
+    return _without_pandas(result[0]), result[1]
+
+
+def _without_pandas(output: tree.Tree) -> tree.Tree:
+    """`np.floor(t * series)` is a Series, but an output is an array, as `t * series` is."""
+    if isinstance(output, Tracer) or not any(map(is_pandas, tree.leaves(output))):
+        return output
+    return tree.map_leaves(lambda y: np.array(y) if is_pandas(y) else y, output)
 
 
 def unwrapped(trace: Trace, leaf: Array) -> Array:

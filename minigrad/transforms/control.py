@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import ParamSpec, TypeVar
 
+from minigrad.array.labels import Labelled, axes_of, labelled
 from minigrad.core.tracing import IMMUTABLE, Tracer
 from minigrad.errors import InputError
 from minigrad.operands.conversion import packed, traces_of
@@ -27,8 +28,13 @@ def stop_gradient(tree: T) -> T:
     """
     found, structure = flatten_whole(tree)
     _refuse_hidden_in_static(structure)
-    constants: T = unflatten(structure, [without_derivatives(checked_leaf(x)) for x in found])
+    constants: T = unflatten(structure, [_as_constant(x) for x in found])
     return constants
+
+
+def _as_constant(leaf: Array) -> Array:
+    constant = without_derivatives(checked_leaf(leaf))
+    return labelled(constant, axes_of(leaf)) if isinstance(leaf, Labelled) else constant
 
 
 def checked_leaf(leaf: Array) -> Array:

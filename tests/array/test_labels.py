@@ -9,6 +9,7 @@ import pint
 import pytest
 import xarray as xr
 from astropy import units as astro
+from astropy.table import Column
 from numpy.testing import assert_allclose, assert_array_equal
 
 import minigrad as mg
@@ -22,12 +23,24 @@ DEPTH = xr.DataArray([1.0, 5, 9], dims="z")
 GAPS = FIELD.where(FIELD > 1)
 SERIES = pd.Series([1.0, 2, 3], index=[7, 5, 6])
 TABLE = pd.DataFrame(A, index=SERIES.index, columns=list("abc"))
+BACK = SERIES[::-1]
+COLUMN = Column(X, unit="km")
 UNITS = pint.UnitRegistry()
 KM, ASTRO_KM = X * UNITS.km, X * astro.km
 
 
 def function(name, source):
     return eval(f"lambda {name}: {source}", {**globals(), "mnp": mnp})
+
+
+def written(target, index, value):
+    target[index] = value
+    return target
+
+
+def added(target, value):
+    target += value
+    return target
 
 
 def numbers(x):
@@ -139,6 +152,33 @@ def test_chunked_data():
         *("np.sin(x * UNITS.deg).m", "(KM / x[0]).m_as('m')", "(x * KM).std().m_as('m')"),
         *("mnp.sin(x[0] * (30 * UNITS.deg)).m", "np.multiply(x, KM).cumsum().m_as('m')"),
         *("x * KM.m_as('km')", "x * ASTRO_KM.to_value('km')"),
+        *("x * COLUMN", "x * (x > 60 * UNITS.percent)", "x * (x[0] <= 60 * UNITS.percent)"),
+        *(
+            "x * np.floor(x * SERIES).std()",
+            "x * (x * SERIES > 1).var()",
+            "(x * SERIES)[SERIES > 1]",
+        ),
+        *(
+            "x * ((x * SERIES) // 1).std()",
+            "x * divmod(x * SERIES, 1)[0].std()",
+            "np.sign(x * TABLE)",
+        ),
+        *("x * np.sum(np.sign(x * SERIES - 1) * BACK)", "x * SERIES[x * BACK > 2].sum()"),
+        *("(x * SERIES).take([2, 1, 0]) * BACK", "(x * SERIES).repeat(2) * SERIES.repeat(2)"),
+        *(
+            "SERIES.dot(x * SERIES)",
+            "TABLE.assign(m=x * SERIES).m.sum()",
+            "TABLE @ (x * TABLE.sum())",
+        ),
+        *(
+            "SERIES.where(SERIES > 1, x * SERIES).sum()",
+            "pd.Series(x * BACK, index=BACK.index).sum()",
+        ),
+        *(
+            "SERIES.dot(x * BACK.reindex(SERIES.index))",
+            "written(x * SERIES, slice(None), x * BACK)",
+        ),
+        *("written(x * SERIES, SERIES > 1, SERIES[1:])", "added(x * 2, SERIES) * SERIES"),
     ],
 )
 def test_pandas_and_units_where_they_are_right(source):
@@ -152,10 +192,39 @@ REFUSED = {
     "ddof=1": [
         *("np.exp(x + x * SERIES).std()", "(-(x * SERIES))[1:].var()", "(x * TABLE).sum(0).std()"),
         *("(np.array([x[0]])[0] * (x * SERIES)).std()", "np.clip(x, 0, SERIES).std()"),
+        *("(x[0] * TABLE[['a']]).squeeze().std()", "(x * SERIES).take([0, 1]).std()"),
+        *(
+            "(x * SERIES).repeat(2).std()",
+            "np.flip(x * SERIES).std()",
+            "added(x * 2, SERIES).std()",
+        ),
+        *("np.add.reduce(x * TABLE).std()", "np.add.accumulate(x * SERIES).std()"),
     ],
     "ddof=0": ["np.multiply(np.array([x[0]])[0], x * SERIES).var()"],
     "axis=0": ["(x * TABLE).T.mean()", "np.cumsum(x * TABLE)"],
-    "reindex": ["(x * SERIES)[1:] - (x * SERIES)[:-1]", "x * SERIES + x * pd.Series(X)"],
+    "reindex": [
+        *("(x * SERIES)[1:] - (x * SERIES)[:-1]", "x * SERIES + x * pd.Series(X)"),
+        *("TABLE @ (x * TABLE.sum()[::-1])", "SERIES.dot(x * BACK)", "(x * SERIES).dot(BACK)"),
+        *(
+            "(x * SERIES)[BACK > 1]",
+            "(x * SERIES)[x * BACK > 2]",
+            "written(x * SERIES, BACK > 1, 0)",
+        ),
+        *("written(x * SERIES, SERIES > 1, BACK[:2])", "TABLE.assign(m=x * BACK)"),
+        *("SERIES.where(SERIES > 1, x * BACK)", "TABLE.mul(x * BACK, axis=0)"),
+        *("added(x * 2, SERIES) * BACK", "added(x * 2, x * SERIES) * BACK"),
+        *(
+            "written((t := TABLE.copy()).loc, (slice(None), 'm'), x * BACK)",
+            "(x * SERIES).take([2, 1, 0]) * SERIES",
+        ),
+    ],
+    "pandas would": [
+        "7 in x * SERIES",
+        "list(x * TABLE)",
+        "(x * TABLE)[TABLE > 1]",
+        "(x * TABLE).take([0])",
+    ],
+    "Take the numbers out": ["SERIES.fillna(x * SERIES)"],
     r"\.to_numpy\(\) on": ["(x * SERIES)[0]", "(x @ TABLE)['a']", "(x * SERIES).iloc[0]"],
     r"df\.to_numpy\(\) @ w": ["(TABLE @ x).mean()", "(TABLE @ x).rolling(2).mean()"],
     "m_as": ["x * KM", "np.dot(x, KM).m", "(x + KM / UNITS.m).m", "mg.grad(np.sum)(KM)"],
@@ -168,6 +237,34 @@ REFUSED = {
 def test_pandas_and_units_where_they_are_refused(words, source):
     with pytest.raises(mg.MinigradError, match=words):
         mg.vjp(function("x", source), X)
+
+
+def test_pandas_warns_where_it_drops_the_labels():
+    with pytest.warns(mg.DerivativeWarning, match="by position"):
+        mg.grad(lambda x: pd.DataFrame({"m": x * BACK, "n": SERIES}).m.sum())(X)
+
+
+@pytest.mark.parametrize("transform", [mg.jit, lambda f: lambda x: mg.vmap(f)(x[None])[0]])
+def test_a_traced_comparison_keeps_its_labels(transform):
+    def masked(x, other):
+        return np.sum(((x * SERIES > 1) & (x > 0)) * other)
+
+    assert transform(lambda x: masked(x, SERIES))(X) == masked(X, SERIES)
+    with pytest.raises(mg.InputError, match="reindex"):
+        transform(lambda x: masked(x, BACK))(X)
+
+
+def test_labels_that_cannot_be_followed_align_with_no_others():
+    def sorted_product(x):
+        return (x * SERIES).take(np.argsort(-x)) * SERIES
+
+    with pytest.raises(mg.InputError, match="reindex"):
+        mg.vmap(sorted_product)(X[None])
+
+
+def test_stop_gradient_keeps_the_labels():
+    g = mg.grad(lambda x: x.sum() * mg.stop_gradient(x * SERIES).std())(X)
+    assert_allclose(g, (X * SERIES).std())
 
 
 def test_a_pandas_argument_warns_and_both_fixes_work():
