@@ -4,10 +4,10 @@ import collections
 import operator
 import sys
 from collections.abc import Callable
-from types import CellType, FunctionType
 from typing import Any, NamedTuple
 
 MISSING: Any = object()  # stands for a name that is not bound
+NOT_THERE = (AttributeError, LookupError, TypeError, ValueError)  # what reading such a one raises
 SEQUENCES = (tuple, list, collections.deque)
 
 
@@ -17,9 +17,12 @@ class Access(NamedTuple):
     spelling: str  # how the user would write it
 
 
-def _cell(function: FunctionType, name: str) -> CellType:
-    assert function.__closure__ is not None
-    return function.__closure__[function.__code__.co_freevars.index(name)]
+def _read_cell(function: Any, name: str) -> Any:
+    return function.__closure__[function.__code__.co_freevars.index(name)].cell_contents
+
+
+def _write_cell(function: Any, name: str, value: object) -> None:
+    function.__closure__[function.__code__.co_freevars.index(name)].cell_contents = value
 
 
 ITEM = Access(operator.getitem, operator.setitem, "{holder}[{key!r}]")
@@ -32,11 +35,7 @@ GLOBAL = Access(
     lambda function, name, value: operator.setitem(function.__globals__, name, value),
     "{key}",
 )
-CELL = Access(
-    lambda function, name: _cell(function, name).cell_contents,
-    lambda function, name, value: setattr(_cell(function, name), "cell_contents", value),
-    "{key}",
-)
+CELL = Access(_read_cell, _write_cell, "{key}")
 DEFAULTS = Access(getattr, setattr, "{holder}.{key}")
 IMPORT = Access(lambda _, name: sys.modules.get(name, MISSING), None, "{key}")
 CONVERTED = Access(lambda holder, convert: convert(holder), None, "{holder}")
@@ -46,7 +45,7 @@ def read(access: Access, holder: object, key: object) -> Any:
     """The value, or `MISSING` if there is none: the holder may have changed in any way."""
     try:
         return access.read(holder, key)
-    except (AttributeError, LookupError, TypeError, ValueError):
+    except NOT_THERE:
         return MISSING
 
 

@@ -22,8 +22,9 @@ from minigrad.reach.access import MISSING, SEQUENCES
 from minigrad.tree.attributes import attributes_of
 
 WHOLE_BYTES = 2**18  # a larger array is compared at SPREAD entries
-SPREAD = 512
+SPREAD = 256
 _MANY = 32  # entries; more atoms than this are compared in one step
+_bytes_of = np.ndarray.tobytes  # a masked array overrides the method
 
 _ATOMS = (
     *(type(None), type(...), int, float, complex, str, bytes, range, slice, enum.Enum),
@@ -180,12 +181,17 @@ class Numbers(Kind):
 
     def __init__(self, x: np.ndarray[Any, Any]) -> None:
         super().__init__(x)
-        self._layout = x.shape, x.dtype, x.strides
-        self._bytes = np.ndarray.tobytes(x, "A")
+        self._shape, self._dtype, self._strides = x.shape, x.dtype, x.strides
+        self._bytes = _bytes_of(x, "A")
 
     def matches(self, x: Any) -> bool:
-        is_alike = type(x) is self._kind and (x.shape, x.dtype, x.strides) == self._layout
-        return is_alike and np.ndarray.tobytes(x, "A") == self._bytes
+        return (
+            type(x) is self._kind
+            and x.shape == self._shape
+            and x.strides == self._strides
+            and (x.dtype is self._dtype or x.dtype == self._dtype)
+            and _bytes_of(x, "A") == self._bytes
+        )
 
 
 class SomeNumbers(Kind):

@@ -1,30 +1,28 @@
 """A check, quick enough for every call, that all which a walk has reached is as it was."""
 
-from collections.abc import Collection, Iterator, Sequence
-from typing import Any, NamedTuple
+import contextlib
+from collections.abc import Callable, Collection, Iterator, Sequence
+from typing import Any
 
-from minigrad.reach.access import ITEM, MISSING, Access, read
+from minigrad.reach.access import ITEM, MISSING, NOT_THERE
 from minigrad.reach.fingerprints import Fingerprint, fingerprint
 from minigrad.reach.walk import Link
 
 _ANYTHING = Fingerprint()
 
 
-class _Step(NamedTuple):
-    """A link without its value, so that a watch keeps none of the user's objects alive."""
-
-    parent: int  # a position among the values; a root's parent is the list of roots, at 0
-    access: Access
-    key: Any
-    expected: Fingerprint
-    first: int  # the position of a value that this must be identical to, or 0
+# A link without its value, so that a watch keeps none of the user's objects alive:
+# - the position of its parent among the values; a root's parent is the list of roots, at 0;
+# - the function that reads it from its parent, and the key for that;
+# - the position of a value that it must be identical to, or 0;
+# - an object that is known to match, and the test for any other.
+_Step = tuple[int, Callable[[Any, Any], Any], Any, int, object, Callable[[Any], bool]]
 
 
 class Watch:
     """Follows the same links again, from roots that the caller supplies on each check.
 
     The first `count` links are those roots. Any later root, such as a class, is kept here.
-    The values come back in a list, where `position[link]` says which is whose.
     """
 
     def __init__(self, links: Sequence[Link], count: int, free: Collection[Link] = ()) -> None:
@@ -36,25 +34,22 @@ class Watch:
             is_free = first or link in free
             expected = _ANYTHING if is_free else fingerprint(link.value, link.is_users)
             if link.parent is not None:
-                step = _Step(positions[link.parent], link.access, link.key, expected, first)
+                place = positions[link.parent], link.access.read, link.key
             elif i < count:
-                step = _Step(0, ITEM, i, expected, first)
+                place = 0, ITEM.read, i
             else:
-                step = _Step(0, _KEPT, link.value, expected, first)
-            self._steps.append(step)
+                place = 0, _kept, link.value
+            self._steps.append((*place, first, expected.known, expected.matches))
 
     def values(self, roots: Sequence[object]) -> list[Any] | None:
         """The roots, and then what each link holds now. `None` if one has changed."""
         values: list[Any] = [roots]
-        for parent, access, key, expected, first in self._steps:
+        for parent, read, key, first, known, matches in self._steps:
             try:
-                x = access.read(values[parent], key)
-            except (AttributeError, LookupError, TypeError, ValueError):
+                x = read(values[parent], key)
+            except NOT_THERE:
                 x = MISSING
-            if first:
-                if x is not values[first]:
-                    return None
-            elif x is not expected.known and not expected.matches(x):
+            if not (x is values[first] if first else x is known or matches(x)):
                 return None
             values.append(x)
         return values
@@ -62,18 +57,22 @@ class Watch:
     def changes(self, roots: Sequence[object]) -> Iterator[int]:
         """The index of each link that has changed."""
         values: list[Any] = [roots]
-        for i, (parent, access, key, expected, first) in enumerate(self._steps):
-            values.append(x := read(access, values[parent], key))
-            if x is not values[first] if first else not expected.matches(x):
+        for i, (parent, read, key, first, _, matches) in enumerate(self._steps):
+            x = MISSING
+            with contextlib.suppress(*NOT_THERE):
+                x = read(values[parent], key)
+            values.append(x)
+            if not (x is values[first] if first else matches(x)):
                 yield i
 
     def ignore(self, indices: Collection[int]) -> None:
         """Let these links hold anything, and so those beneath them too."""
         ignored = {i + 1 for i in indices}
-        for position, step in enumerate(self._steps, 1):
-            if position in ignored or step.parent in ignored or step.first in ignored:
+        for position, (parent, _, _, first, _, _) in enumerate(self._steps, 1):
+            if not ignored.isdisjoint((position, parent, first)):
                 ignored.add(position)
-                self._steps[position - 1] = _Step(0, _KEPT, None, _ANYTHING, 0)
+                self._steps[position - 1] = (0, _kept, None, 0, None, _ANYTHING.matches)
 
 
-_KEPT = Access(lambda _, value: value, None, "")
+def _kept(roots: object, value: object) -> object:
+    return value

@@ -30,7 +30,7 @@ def client(example):
 
 def test_the_workers_agree_with_one_process(example, client):
     def state(dask_worker):
-        signatures = len(dask_worker.compiled_loss._cache)
+        signatures = len(dask_worker.compiled_loss._cache.recordings)
         return os.getpid(), "minigrad_scipy" in sys.modules, signatures
 
     addresses = list(client.nthreads())
