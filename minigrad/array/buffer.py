@@ -16,7 +16,7 @@ import numpy as np
 
 from minigrad.array.constant import CONSTANTS
 from minigrad.array.items import assign, get_items
-from minigrad.core.pausing import is_paused, open_blocks, paused_below
+from minigrad.core.pausing import generator_blocks, is_paused, paused_below
 from minigrad.core.tracing import Tracer, innermost, running
 from minigrad.core.unwrapping import trace_of
 from minigrad.core.values import broadcasts_to, cast, is_array
@@ -45,7 +45,7 @@ def layout_of(x: Tracer) -> Array:
 
 def is_ignored(x: Array) -> bool:
     """Whether a differentiation that traces `x` is paused, as it is inside `mg.ignore`."""
-    return bool(paused_below.get() or open_blocks) and any(map(is_paused, traces_of(x)))
+    return bool(paused_below.get() or generator_blocks) and any(map(is_paused, traces_of(x)))
 
 
 class Buffer:

@@ -10,7 +10,7 @@ import numpy as np
 
 from minigrad.array.buffer import Buffer, as_handle, layout_of, read_only_error
 from minigrad.array.items import assign, from_parts, get_items, unravel
-from minigrad.core.pausing import open_blocks, paused, paused_below
+from minigrad.core.pausing import generator_blocks, paused, paused_below
 from minigrad.core.tracing import Tracer, innermost, running
 from minigrad.core.values import as_value, cast
 from minigrad.devices.placement import is_on_device, on_device_of
@@ -77,7 +77,7 @@ class View:
         if self.version == self.buffer.version and self.read_during is None:
             return self.current  # the common case: no write since the view was made
         if not self._is_up_to_date():
-            if (below := paused_below.get()) > 0 or (open_blocks and not below):
+            if (below := paused_below.get()) > 0 or (generator_blocks and not below):
                 with paused(below=-1):  # the result is kept, so it needs its derivative
                     return self.read()
             with self.buffer.lock:

@@ -4,7 +4,7 @@ import operator
 from typing import Any, ClassVar
 
 from minigrad.core.observer import observed
-from minigrad.core.pausing import is_paused, open_blocks, paused_below
+from minigrad.core.pausing import generator_blocks, is_paused, paused_below
 from minigrad.core.rule import DECLINED, Rule, Rules, first_result
 from minigrad.core.tracing import Trace, Tracer, Wrap, innermost
 from minigrad.core.unwrapping import convert
@@ -24,7 +24,7 @@ class Differentiation(Trace):
         self.rules = rules
 
     def process(self, func: Function, args: Args, kwargs: Kwargs) -> Array:
-        if self.level < paused_below.get() or (open_blocks and is_paused(self)):  # `mg.ignore`
+        if self.level < paused_below.get() or (generator_blocks and is_paused(self)):
             rules: tuple[Rule, ...] = (self.rules.while_paused(func),)
         elif kwargs and innermost(kwargs.values()) is self:
             # An frule or an rrule has derivatives for positional arguments only.

@@ -7,8 +7,8 @@ from minigrad.core.tracing import Trace, next_level
 
 # A differentiation is off if its level is below this number. A negative one turns them all on.
 paused_below: ContextVar[int] = ContextVar("paused_below", default=0)
-# The open `with` blocks of all threads. One in a generator applies only while that generator runs.
-open_blocks: list[Any] = []
+# The `with` blocks that are open in generators. Each applies only while its generator runs.
+generator_blocks: list[Any] = []
 
 
 class paused:
@@ -27,6 +27,6 @@ class paused:
 def is_paused(trace: Trace) -> bool:
     """Whether the trace is a differentiation that is turned off for the code that runs now."""
     below = paused_below.get()
-    if open_blocks and trace.differentiates and 0 <= below <= trace.level:
-        return any(block.pauses(trace) for block in tuple(open_blocks))
+    if generator_blocks and trace.differentiates and 0 <= below <= trace.level:
+        return any(block.pauses(trace) for block in tuple(generator_blocks))
     return trace.differentiates and trace.level < below

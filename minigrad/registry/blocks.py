@@ -12,9 +12,9 @@ import sys
 from collections.abc import Callable
 from contextlib import suppress
 from types import FrameType
-from typing import ParamSpec, TypeVar
+from typing import Any, ParamSpec, TypeVar
 
-from minigrad.core.pausing import open_blocks
+from minigrad.core.pausing import generator_blocks
 from minigrad.core.tracing import Trace, running
 from minigrad.errors.location import callers, module_of
 
@@ -28,6 +28,8 @@ _OPEN_FOR_CALLER = ("__enter__", "__aenter__", "enter_context", "enter_async_con
 _BORROWERS = ("_pytest", "pluggy")
 _EVENT_LOOPS = ("asyncio", "trio", "uvloop")  # each task has a context of its own
 
+open_blocks: list[Any] = []  # those of all threads and generators
+
 
 class Block:
     """A subclass says what `open` and `close` do. Like any of contextlib's, it also decorates."""
@@ -39,6 +41,8 @@ class Block:
         self.traces = running.get()
         self.open()
         open_blocks.append(self)
+        if self.generator is not None:
+            generator_blocks.append(self)
 
     def __exit__(self, *exception: object) -> None:
         self.unlist()
@@ -56,6 +60,8 @@ class Block:
     def unlist(self) -> None:
         with suppress(ValueError):  # an interrupted transform has done so already
             open_blocks.remove(self)
+        with suppress(ValueError):
+            generator_blocks.remove(self)
 
     def is_generator_running(self) -> bool:
         """Whether a generator holds the block, and has led to this call."""

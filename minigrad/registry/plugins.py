@@ -8,11 +8,10 @@ from contextvars import ContextVar
 from typing import NamedTuple
 
 from minigrad.core.observer import Observer
-from minigrad.core.pausing import open_blocks
 from minigrad.core.rule import Rule, Run
 from minigrad.core.tracing import Trace, Tracer, running, running_anywhere
 from minigrad.errors import PluginError
-from minigrad.registry.blocks import Block
+from minigrad.registry.blocks import Block, open_blocks
 from minigrad.registry.discovery import Installed, builtin_plugins
 from minigrad.registry.hookspecs import Plugin, manager_for
 from minigrad.registry.ruleset import RuleSet

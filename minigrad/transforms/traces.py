@@ -10,7 +10,6 @@ from minigrad.array.objects import note_refusal
 from minigrad.array.traced import TracedArray
 from minigrad.core.differentiation import Differentiation
 from minigrad.core.observer import Observer
-from minigrad.core.pausing import open_blocks
 from minigrad.core.reverse import Node, TapeEntry
 from minigrad.core.rule import Rule
 from minigrad.core.sweep import Sweep
@@ -23,6 +22,7 @@ from minigrad.errors import EscapedTracerError, InputError, TracedConversionErro
 from minigrad.operands.conversion import is_object_array
 from minigrad.operands.copies import current_value
 from minigrad.operands.creation import broadcast
+from minigrad.registry.blocks import open_blocks
 from minigrad.registry.snapshot import Snapshot
 from minigrad.transforms.curvature import observers_for
 from minigrad.typing import Array, Function

@@ -9,8 +9,9 @@ from collections.abc import Callable
 from contextvars import Context, copy_context
 from typing import ParamSpec, TypeVar
 
-from minigrad.core.pausing import open_blocks, paused_below
+from minigrad.core.pausing import paused_below
 from minigrad.core.tracing import running, running_anywhere
+from minigrad.registry.blocks import open_blocks
 from minigrad.registry.plugins import scope
 
 P = ParamSpec("P")

@@ -10,8 +10,8 @@ import pytest
 
 import minigrad as mg
 from minigrad import attribution
-from minigrad.core.pausing import open_blocks
 from minigrad.core.tracing import running, running_anywhere
+from minigrad.registry.blocks import open_blocks
 from minigrad.registry.plugins import scope
 
 # The functions that mark and unmark. An interrupt anywhere else is an exception like any other.
