@@ -11,6 +11,7 @@ import os
 import pickle
 import random
 import sys
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from types import FrameType
@@ -130,32 +131,53 @@ def position(source: Any) -> object:
     return remaining if remaining >= 0 else object()
 
 
-class GlobalGenerators:
-    """Those behind `np.random.rand` and `random.random`, which any code may draw from."""
+def _owner(method: object) -> object:
+    return getattr(method, "__self__", None)
 
-    def __init__(self, recorder: Recorder) -> None:
-        self._recorder = recorder
+
+class GlobalGenerators:
+    """Those behind `np.random.rand` and `random.random`, which any code may draw from.
+
+    Servers draw from Python's in threads of their own, to vary their timers. So where there are
+    threads, a move of that one only raises a doubt, which the next recording settles `by_calls`.
+    """
+
+    def __init__(self, recorder: Recorder, by_calls: bool) -> None:
+        self._recorder, self.by_calls = recorder, by_calls
+        self.is_in_doubt = False
+        self._is_allowed = False
         self._positions = self._read()
 
-    def _read(self) -> dict[str, object]:
-        methods: dict[str, Any] = {"np.random": np.random.rand, "random": random.random}
-        return {name: position(method.__self__) for name, method in methods.items()}
+    def _read(self) -> tuple[object, object]:
+        return position(_owner(np.random.rand)), position(_owner(random.random))
 
     def check(self) -> None:
-        for name, now in self._read().items():
-            if now != self._positions[name]:
-                self._recorder.refuse(
-                    f"it draws from the global generator of {name}. {PASS_A_GENERATOR}"
-                )
+        numpys, pythons = self._read()
+        if numpys != self._positions[0]:
+            self._refuse("np.random")
+        if pythons != self._positions[1] and not self.by_calls:
+            self.is_in_doubt = threading.active_count() > 1
+            if not self.is_in_doubt:
+                self._refuse("random")
+
+    def note_call(self, builtin: object) -> None:
+        """The function's own thread is about to call this."""
+        if _owner(builtin) is _owner(random.random) and not self._is_allowed:
+            if getattr(builtin, "__name__", "") != "getstate":  # which `check` itself calls
+                self._refuse("random")
+
+    def _refuse(self, module: str) -> None:
+        self._recorder.refuse(f"it draws from the global generator of {module}. {PASS_A_GENERATOR}")
 
     @contextmanager
     def allowing_draws(self) -> Iterator[None]:
         """For a call that a program repeats, and so its draws too."""
         self.check()
+        was_allowed, self._is_allowed = self._is_allowed, True
         try:
             yield
         finally:
-            self._positions = self._read()
+            self._positions, self._is_allowed = self._read(), was_allowed
 
 
 def refuse_recorded_seed(error: Exception) -> None:
@@ -169,7 +191,7 @@ def refuse_recorded_seed(error: Exception) -> None:
 
 
 @contextmanager
-def refusing_fresh_seeds(recorder: Recorder) -> Iterator[None]:
+def watching_calls(recorder: Recorder, generators: GlobalGenerators) -> Iterator[None]:
     """Notice a generator that is made with no seed. It leaves no trace but its call for entropy."""
 
     # A `RandomState` asks for entropy even if it has a seed, which then takes the entropy's place.
@@ -179,6 +201,8 @@ def refusing_fresh_seeds(recorder: Recorder) -> Iterator[None]:
         is_seeding = event == "call" and frame.f_code is random.Random.seed.__code__
         if recorder.unrepeatable:
             return
+        if event == "c_call":
+            generators.note_call(called)
         wants_entropy = event == "c_call" and called is os.urandom
         if wants_entropy and (state := _random_state_being_made()):
             legacy.append(state)
@@ -186,7 +210,7 @@ def refusing_fresh_seeds(recorder: Recorder) -> Iterator[None]:
             recorder.refuse(_NO_SEED)
 
     if sys.getprofile() is not None:
-        recorder.refuse("under a profiler, jit cannot see whether its generators have seeds")
+        recorder.refuse("under a profiler, jit cannot see where its random numbers come from")
         yield
         return
     sys.setprofile(observe)

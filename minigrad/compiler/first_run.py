@@ -52,25 +52,27 @@ class FirstRun:
             survey.guard.signature = signature_of(self._arguments, self._data)
 
     @unwinding
-    def call(self, f: Function, name: str) -> None:
+    def call(self, f: Function, name: str, watches_draws: bool) -> None:
         recorder, survey, self._name = self.recorder, self._survey, name
         if not survey.reach.is_complete:
             recorder.refuse(
                 f"it can reach more than {MOST_LINKS:,} objects, too many to guard. Keep data in "
                 "arrays, or pass pure=True if none of it changes"
             )
+        generators = self.global_generators = draws.GlobalGenerators(recorder, watches_draws)
         if survey.roots:
-            self._global_generators = draws.GlobalGenerators(recorder)
-            recorder.while_repeating = self._global_generators.allowing_draws
+            recorder.while_repeating = generators.allowing_draws
         with recorder:
             self._stand_ins = [self._stand_in(x) for x in self._data]
             self._inputs = [_tracer_of(x)._payload for x in self._stand_ins]
             shared = aliases(self._arguments) if survey.inputs else ()
             copy = Copy(self._arguments, self._stand_ins, shared)
             _, kwargs, attributes = copy.tree
-            watch = draws.refusing_fresh_seeds if survey.may_seed_a_generator() else _unwatched
+            watch: contextlib.AbstractContextManager[None] = contextlib.nullcontext()
+            if watches_draws or survey.may_seed_a_generator():
+                watch = draws.watching_calls(recorder, generators)
             try:
-                with survey.replaced(attributes), watch(recorder):
+                with survey.replaced(attributes), watch:
                     result = boundary.call_traced(recorder, f, copy.positional(), kwargs)
             except Exception as error:
                 self._finish(copy, None)
@@ -120,7 +122,7 @@ class FirstRun:
             if isinstance(x, RecordedGenerator):
                 x._check_position()
         if survey.roots:
-            self._global_generators.check()
+            self.global_generators.check()
         self.changed, reason = survey.aftermath(list(recorder.repeated.values()), self._data)
         if reason:
             recorder.refuse(reason)
@@ -193,7 +195,3 @@ def _tracer_of(x: Any) -> Any:
 
 def _has_escaped(x: object) -> bool:
     return isinstance(x, Tracer) and x._owner.finished
-
-
-def _unwatched(recorder: Recorder) -> contextlib.AbstractContextManager[None]:
-    return contextlib.nullcontext()

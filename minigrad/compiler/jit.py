@@ -70,6 +70,7 @@ class Jit(Wrapper):
         self._pure = pure
         self._cache = Cache()
         self._turn = threading.RLock()  # for recordings that put stand-ins into an object
+        self._watches_draws = False  # see `GlobalGenerators`
         self._warned = False
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
@@ -174,6 +175,9 @@ class Jit(Wrapper):
             cache.give_up()
             self._warn(recorder.unrepeatable)
             return run.result
+        if run.global_generators.is_in_doubt and not call.is_dry:
+            self._watches_draws = True
+            return run.result
         if not call.is_dry:
             cache.note_recording(key, run.changed)
         # A program cannot repeat a change of state, so such a recording serves this call alone.
@@ -182,7 +186,7 @@ class Jit(Wrapper):
             has_effects = recorder.effects_var is not None
             writes = run.writes if run.writes.arrays or run.writes.changes else None
             call.served_by = Recording(compiled, survey.guard, has_effects, writes, recorder.caught)
-            if not run.changed:
+            if not (run.changed or run.global_generators.is_in_doubt):
                 cache.store(key, call.served_by)
         return run.result
 
@@ -195,7 +199,7 @@ class Jit(Wrapper):
     ) -> FirstRun:
         recorder = Recorder(snapshot, call.rewound_effects(), call.crash)
         run = FirstRun(recorder, survey, marked, call.kwargs, call.data, call.is_dry)
-        run.call(self.function, self.__name__)
+        run.call(self.function, self.__name__, self._watches_draws)
         return run
 
     def _run_eagerly(self, call: _Call) -> tree.Tree:

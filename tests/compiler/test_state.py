@@ -1007,6 +1007,21 @@ class TestDraws:
 
         told_twice(story)
 
+    @pytest.mark.parametrize("draws_itself", [False, True])
+    def test_another_threads_draws_are_not_the_functions(self, draws_itself):
+        with ThreadPoolExecutor(1) as server:
+
+            def function(x):
+                server.submit(random.random).result()
+                return x + (random.uniform(1, 2) if draws_itself else 0)
+
+            f, runs = counted(function)
+            if draws_itself:
+                with pytest.warns(mg.JitWarning, match="global generator of random"):
+                    assert len({f(0.0) for _ in range(5)}) == 5
+            else:
+                assert ([f(0.0) for _ in range(5)], len(runs)) == ([0] * 5, 2)
+
     def test_a_seed_must_be_static_and_the_advice_works(self):
         def noisy(x, seed):
             return x + np.random.default_rng(seed).random()
